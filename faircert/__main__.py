@@ -1,0 +1,3 @@
+from faircert.cli import main
+
+main()

@@ -1,0 +1,118 @@
+"""Certificates as JSON, and the check of a whole one against a model."""
+
+from __future__ import annotations
+
+import importlib
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeVar
+
+import msgspec
+from gmpy2 import mpq
+
+from faircert.checker.finding import Finding, Step, require
+from faircert.model import limits
+from faircert.model.errors import Rejected, TooLarge, quoted
+from faircert.model.system import Question, System
+
+FORMAT = 1
+_NUMBER = re.compile(r"-?[0-9]+(/0*[1-9][0-9]*)?")
+T = TypeVar("T")
+
+
+class Answer(Step, kw_only=True):
+    claims: tuple[str, ...]
+    result: dict[str, Any]
+    proof: Any
+
+
+class Certificate(Step, kw_only=True):
+    format: int
+    kind: str
+    inputs: str
+    answers: list[Answer]
+
+
+def _spell_number(value: object) -> str:
+    if isinstance(value, mpq):
+        return str(value)
+    raise NotImplementedError(type(value))
+
+
+def _read_number(kind: type, value: object) -> mpq:
+    if isinstance(value, str) and len(value) <= limits.CERTIFICATE_NUMBER_DIGITS and _NUMBER.fullmatch(value):
+        return mpq(value)
+    raise ValueError('expected a whole number or a fraction as text, such as "3/16"')
+
+
+def to_plain(value: object) -> Any:
+    """Steps and exact numbers as JSON values."""
+    return msgspec.json.decode(to_json(value))
+
+
+def to_json(value: object) -> bytes:
+    return msgspec.json.encode(value, enc_hook=_spell_number)
+
+
+def from_plain(value: object, kind: type[T]) -> T:
+    try:
+        return msgspec.convert(value, kind, dec_hook=_read_number)
+    except (msgspec.ValidationError, RecursionError) as error:
+        raise Rejected(f"it is malformed: {str(error)[:200]}") from None
+
+
+def parse(data: bytes) -> dict[str, Any]:
+    """Any certificate or receipt, as far as its `format` and `kind`."""
+    try:
+        document = msgspec.json.decode(data.decode("utf-8-sig"), type=dict[str, Any])
+    except (ValueError, RecursionError) as error:
+        raise Rejected(f"it is not a JSON certificate: {str(error)[:200]}") from None
+    version = document.get("format")
+    require(type(version) is int and version == FORMAT, f"this faircert reads format {FORMAT}, not {quoted(version)}")
+    return document
+
+
+def result_fields(finding: Finding) -> dict[str, Any]:
+    return {"verdict": finding.verdict, "evidence": finding.evidence, "scope": finding.scope, **finding.figures}
+
+
+def confirm(question: Question, proof: Step) -> Finding:
+    """Derive the verdict and its figures from a proof, by the rules of the question's family."""
+    finding: Finding = _rules(question).confirm(question, proof)
+    return finding
+
+
+def _rules(question: Question) -> Any:
+    return importlib.import_module(f"faircert.checker.{question.family}")
+
+
+def issue(system: System, answers: Sequence[tuple[Question, Step, Finding]]) -> Certificate:
+    entries = [
+        Answer(claims=question.names, result=result_fields(found), proof=proof) for question, proof, found in answers
+    ]
+    return Certificate(format=FORMAT, kind="model", inputs=system.digest, answers=entries)
+
+
+def confirm_certificate(system: System, document: Mapping[str, Any]) -> list[tuple[Question, Step, Finding]]:
+    """Raises `Rejected` unless every stated verdict and figure follows from its proof and this model."""
+    require(document.get("kind") == "model", "it is not a certificate for a model")
+    certificate = from_plain(document, Certificate)
+    require(certificate.inputs == system.digest, "it was issued for another model or other data")
+    require(certificate.answers, "it answers no claim")
+    unanswered = {question.names: question for question in system.questions}
+    confirmed = []
+    for answer in certificate.answers:
+        try:
+            require(answer.claims in unanswered, "the model has no such claim, or it is answered twice")
+            question = unanswered.pop(answer.claims)
+            proof = from_plain(answer.proof, _rules(question).Proof)
+            finding = confirm(question, proof)
+            derived = to_plain(result_fields(finding))
+            # Only stated fields are compared, so that a later release may derive more from the same proof.
+            for key in ("verdict", "evidence", *answer.result):
+                stated = answer.result.get(key)
+                require(key in derived and stated == derived[key], f"its proof does not give {key} = {quoted(stated)}")
+        except (Rejected, TooLarge, RecursionError) as error:
+            raise Rejected(f"claim {quoted(', '.join(answer.claims))}: {error}") from None
+        confirmed.append((question, proof, finding))
+    return confirmed

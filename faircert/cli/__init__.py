@@ -1,0 +1,81 @@
+"""The command line. Each command lives in the module of its name, which is imported only when it runs."""
+
+from __future__ import annotations
+
+import importlib
+import io
+import os
+import sys
+import traceback
+from typing import NoReturn
+
+import click
+
+from faircert.model.errors import InputError, Rejected
+from faircert.report.blocks import printable
+
+COMMANDS = ("check", "verify", "repair", "prove", "draw", "export", "init")
+BAD_INPUT, INTERNAL_ERROR, REJECTED, INTERRUPTED, CLOSED_PIPE = 2, 4, 5, 130, 141
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        return importlib.import_module(f"faircert.cli.{cmd_name}").command if cmd_name in COMMANDS else None
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(package_name="faircert", prog_name="faircert")
+def faircert() -> None:
+    """Prove that a system of classifiers is fair, or find fair parts that break it.
+
+    Start with `faircert init`, which lists models to copy and edit.
+
+    \b
+    Exit codes:
+      0  everything proved             3  nothing refuted, something unknown
+      1  something refuted             4  internal error
+      2  bad input                     5  verify rejects the certificate
+    """
+
+
+def run(arguments: list[str]) -> int:
+    """The exit code of one command line."""
+    try:
+        # Click's own main loop turns a closed pipe and Ctrl-C into exit 1, which here means "refuted".
+        with faircert.make_context("faircert", arguments) as context:
+            return int(faircert.invoke(context) or 0)
+    except click.exceptions.Exit as done:
+        return done.exit_code
+    except click.ClickException as error:
+        error.show()
+        return BAD_INPUT
+    except InputError as error:
+        return _fail(f"error: {error}", BAD_INPUT)
+    except Rejected as error:
+        return _fail(f"certificate rejected: {error}.", REJECTED)
+    except KeyboardInterrupt:
+        return _fail("interrupted; nothing was decided.", INTERRUPTED)
+    except BrokenPipeError:
+        # Whoever read the output has left. Python would complain again when it flushes on exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return CLOSED_PIPE
+    except MemoryError:
+        return _fail("internal error: out of memory; nothing was decided.", INTERNAL_ERROR)
+    except BaseException:
+        traceback.print_exc()
+        return _fail("internal error: this is a fault in faircert, not a verdict. Please report it.", INTERNAL_ERROR)
+
+
+def _fail(message: str, code: int) -> int:
+    click.echo(printable(message), err=True)
+    return code
+
+
+def main() -> NoReturn:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    sys.exit(run(sys.argv[1:]))

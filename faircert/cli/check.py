@@ -1,0 +1,67 @@
+from __future__ import annotations
+
+import shlex
+from pathlib import Path
+
+import click
+
+from faircert.cli.common import FILE, claim_option, json_option, print_json, print_warnings, progress, timeout_option
+from faircert.files.model import load
+from faircert.files.output import refuse_unwritable, write_files
+from faircert.model.errors import from_extra
+from faircert.results import EXIT_CODES
+from faircert.search.options import Engine
+from faircert.verdicts import check
+
+
+@click.command("check")
+@click.argument("path", metavar="MODEL", type=FILE)
+@json_option
+@click.option("--certificate", type=FILE, metavar="FILE", help="Write a certificate that `faircert verify` confirms.")
+@click.option(
+    "--witness", type=FILE, metavar="FILE.csv", help="Write the classifiers that break a claim, for everyone."
+)
+@click.option("--report", type=FILE, metavar="FILE.html", help="Write a self-contained page to hand over.")
+@claim_option
+@click.option("--engine", type=click.Choice(["auto", "smt"]), default="auto", help="smt hands the whole problem to z3.")
+@timeout_option
+@click.option("--require-checked", is_flag=True, help="Count a verdict that the checker cannot confirm as unknown.")
+@click.option("--strict", is_flag=True, help="Treat warnings as errors.")
+def command(
+    path: Path,
+    as_json: bool,
+    certificate: Path | None,
+    witness: Path | None,
+    report: Path | None,
+    claims: tuple[str, ...],
+    engine: Engine,
+    timeout: float | None,
+    require_checked: bool,
+    strict: bool,
+) -> int:
+    """Prove or refute the claims of a model file."""
+    if report:
+        for library in ("jinja2", "matplotlib"):
+            from_extra(library, "report")
+    with progress(f"reading {path}"):
+        model = load(path)
+        refuse_unwritable(filter(None, (certificate, witness, report)), model._inputs)
+        result = check(
+            model, claims=claims or None, engine=engine, timeout=timeout, require_checked=require_checked, strict=strict
+        )
+        makers = (
+            (certificate, result._certificate_json),
+            (witness, result._witness_csv),
+            (report, result._report_html),
+        )
+        write_files({file: make() for file, make in makers if file})
+    print_warnings(result.warnings)
+    if as_json:
+        print_json(result.to_dict())
+    else:
+        from faircert.report.terminal import console, print_blocks
+
+        result._print(terminal := console())
+        if result.verdict == "refuted":
+            print_blocks(terminal, [f"To see what would fix it: faircert repair {shlex.quote(str(path))}"], indent=0)
+    return EXIT_CODES[result.verdict]

@@ -1,0 +1,62 @@
+"""What the commands share: options, warnings, progress and JSON."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import click
+import msgspec
+
+from faircert.checker.certificate import to_json
+from faircert.files.documents import read_document
+from faircert.model import clock
+from faircert.model.errors import at
+from faircert.report.blocks import printable
+
+FILE = click.Path(path_type=Path)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object, with exact numbers as text.")
+claim_option = click.option(
+    "--claim", "claims", multiple=True, metavar="NAME", help="Only this claim. May be repeated."
+)
+timeout_option = click.option(
+    "--timeout",
+    type=click.FloatRange(min=0, min_open=True),
+    metavar="SECONDS",
+    help="Stop searching after this long. By default exact methods run to their end, and open-ended ones for 60 s each.",
+)
+
+
+def is_lemma(path: Path) -> bool:
+    """A model always has `claims`, and a lemma file never does."""
+    with at(path):
+        keys = read_document(path).keys()
+    return "claims" not in keys and not keys.isdisjoint({"variables", "claim", "assume", "lemmas"})
+
+
+def print_json(value: object) -> None:
+    click.echo(msgspec.json.format(to_json(value)))
+
+
+def print_warnings(warnings: Iterable[str]) -> None:
+    for warning in warnings:
+        click.echo(printable(f"warning: {warning}."), err=True)
+
+
+@contextmanager
+def progress(status: str) -> Iterator[None]:
+    """Show a spinner with the latest status from `clock.tick`, on a terminal only."""
+    if not sys.stderr.isatty():
+        yield
+        return
+    from rich.text import Text
+
+    from faircert.report.terminal import console
+
+    with (
+        console(stderr=True).status(Text(printable(status))) as spinner,
+        clock.reporting_to(lambda text: spinner.update(Text(printable(text)))),
+    ):
+        yield

@@ -1,0 +1,42 @@
+from __future__ import annotations
+
+from pathlib import Path
+
+import click
+
+from faircert.cli.common import FILE, is_lemma, json_option, print_json, print_warnings, progress
+from faircert.results import EXIT_CODES
+from faircert.verdicts import read_certificate, verify
+
+
+@click.command("verify")
+@click.argument("path", metavar="MODEL_OR_LEMMA", type=FILE)
+@click.argument("certificate", type=FILE)
+@json_option
+def command(path: Path, certificate: Path, as_json: bool) -> int:
+    """Confirm a certificate or a draw's receipt, with no solver.
+
+    Exits with the verdict that it confirmed, so `faircert verify MODEL FILE && deploy` is safe.
+    """
+    if is_lemma(path):
+        from faircert.cli.prove import verify_command
+
+        return verify_command(path, certificate, as_json)
+    document = read_certificate(certificate)
+    if document.get("kind") == "draw":
+        from faircert.cli.draw import verify_command as verify_receipt
+
+        return verify_receipt(path, document, as_json)
+    with progress(f"reading {path}"):
+        result = verify(path, document)
+    print_warnings(result.warnings)
+    if as_json:
+        print_json(result.to_dict())
+    else:
+        from faircert.report.terminal import console, print_verdict
+
+        terminal = console()
+        for name, claim in result.claims.items():
+            print_verdict(terminal, claim.verdict, f"{name}: {claim._explanation.headline}")
+        terminal.print("The certificate is valid for this model and its data. No solver was run.")
+    return EXIT_CODES[result.verdict]

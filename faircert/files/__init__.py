@@ -1,0 +1,1 @@
+"""Model files and tables in, model files out."""

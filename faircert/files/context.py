@@ -1,0 +1,121 @@
+"""What the readers of a model's sections share: everything that has been defined so far."""
+
+from __future__ import annotations
+
+import keyword
+import unicodedata
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+import numpy as np
+from gmpy2 import mpq
+
+from faircert.files.documents import Number
+from faircert.files.expressions import GATES, OutcomeReader
+from faircert.files.schema import ClassifierSection, PeopleSection
+from faircert.files.sources import Sources
+from faircert.model.classifiers import Classifier
+from faircert.model.errors import InputError, at, quoted, unknown_name
+from faircert.model.exact import Exact, Rows
+from faircert.model.formula import FUNCTIONS
+from faircert.model.metrics import Metric
+from faircert.model.numbers import show, to_number
+from faircert.model.people import People
+
+
+@dataclass(eq=False)
+class Context:
+    sources: Sources
+    people: People
+    """In a universal model, one placeholder with no columns, so that constant formulas still evaluate."""
+    people_section: PeopleSection | None
+    dropped: People
+    """Those left out by `drop_incomplete`."""
+    warnings: Warnings
+    metrics: dict[str, Metric] = field(default_factory=dict)
+    classifiers: dict[str, Classifier] = field(default_factory=dict)
+    classifier_sections: dict[str, ClassifierSection] = field(default_factory=dict)
+    reader: OutcomeReader = field(default_factory=OutcomeReader)
+
+    @property
+    def universal(self) -> bool:
+        return self.people_section is None
+
+    def need_people(self, what: str) -> PeopleSection:
+        if self.people_section is None:
+            raise InputError(f"{what} needs people, and this model has none", "Add a [people] table, or remove it.")
+        return self.people_section
+
+    def declare(self, name: str, kind: str) -> None:
+        """Claim a name for a classifier, slot, cohort or outcome."""
+        if not name.isidentifier() or keyword.iskeyword(name) or name != unicodedata.normalize("NFKC", name):
+            raise InputError(
+                f"{quoted(name)} cannot be written in an outcome",
+                "Use letters, digits and _ in a name that is no keyword.",
+            )
+        if name in GATES or name in FUNCTIONS:
+            raise InputError(f"{quoted(name)} is the name of a function", "Choose another name.")
+        if name in self.reader.kinds:
+            raise InputError(f"{quoted(name)} already names a {self.reader.kinds[name]}", "Choose another name.")
+        self.reader.kinds[name] = kind
+
+    def metric(self, name: str) -> Metric:
+        if name not in self.metrics:
+            raise unknown_name("metric", name, self.metrics)
+        return self.metrics[name]
+
+    def probabilities(self, formula: Number) -> Exact:
+        return self.as_probabilities(self.people.numbers(formula))
+
+    def as_probabilities(self, values: Exact) -> Exact:
+        self.people.require(
+            (values >= 0) & (values <= 1),
+            lambda person: f"{show(values.at(person))} is not a probability",
+            "Keep it between 0 and 1, for instance with clip(…, 0, 1).",
+        )
+        constant = values.constant()
+        return values if constant is None else Exact.of(constant)
+
+    def rows_where(self, condition: Number | None) -> Rows:
+        """The people whom a claim is about."""
+        if condition is None:
+            return np.arange(len(self.people))
+        with self.warnings.at("where"):
+            self.need_people("a condition")
+            rows = np.flatnonzero(self.people.mask(condition))
+            if len(rows) < 2:
+                raise InputError(
+                    "fewer than two people meet it, so there is nothing to compare", "Widen the condition."
+                )
+        return rows
+
+
+class Warnings:
+    """Collects warnings, each with the place that was being read."""
+
+    def __init__(self) -> None:
+        self.messages: list[str] = []
+        self._places: list[str] = []
+
+    def add(self, message: str) -> None:
+        if (message := ": ".join([*self._places, message])) not in self.messages:
+            self.messages.append(message)
+
+    @contextmanager
+    def at(self, place: str) -> Iterator[None]:
+        """Like `errors.at`, for warnings too."""
+        self._places.append(place)
+        try:
+            with at(place):
+                yield
+        finally:
+            self._places.pop()
+
+
+def non_negative(key: str, value: Number) -> mpq:
+    with at(key):
+        number = to_number(value)
+        if number < 0:
+            raise InputError(f"{show(number)} is negative", "Use 0 or more.")
+    return number

@@ -1,0 +1,1 @@
+"""What people, metrics, outcomes and claims are, and their exact meaning."""

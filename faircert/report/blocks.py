@@ -1,0 +1,46 @@
+"""An explanation, free of any markup, so that users' text stays text wherever it is shown."""
+
+from __future__ import annotations
+
+import importlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from faircert.checker.finding import Finding, Step
+from faircert.model.system import Question
+
+
+@dataclass(frozen=True)
+class Grid:
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+
+
+Block: TypeAlias = str | Grid
+"""A paragraph or a table."""
+
+
+@dataclass(frozen=True)
+class Explanation:
+    headline: str
+    """One sentence that says which question was answered, and how."""
+    blocks: Sequence[Block] = ()
+
+
+def explain(question: Question, proof: Step, finding: Finding) -> Explanation:
+    explanation: Explanation = importlib.import_module(f"faircert.report.{question.family}").explain(
+        question, proof, finding
+    )
+    return explanation
+
+
+def printable(text: str) -> str:
+    """Control characters are spelled out, so that no id or title can steer a terminal."""
+    return text if text.isprintable() else "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
+def listing(words: Sequence[str], most: int = 6) -> str:
+    """`a, b and c`, cut short if there are many."""
+    words = [*words[: most - 1], f"{len(words) - most + 1:,} more"] if len(words) > most else list(words)
+    return f"{', '.join(words[:-1])} and {words[-1]}" if len(words) > 1 else "".join(words)

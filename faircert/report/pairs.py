@@ -1,0 +1,120 @@
+"""A counterexample, told from the parts up to the whole."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+
+from gmpy2 import mpq
+
+from faircert.checker.gaps import Witness, witness_chances
+from faircert.model.circuit import Circuit
+from faircert.model.classifiers import Promised
+from faircert.model.individual import IndividualClaim
+from faircert.model.metrics import Metric
+from faircert.model.numbers import ZERO, show
+from faircert.model.outcomes import Outcome, all_of, any_of
+from faircert.model.surd import Real
+from faircert.report.blocks import Block, Grid, listing
+from faircert.report.wording import shortened, show_real, spelled
+
+_MOST_ROWS = 14
+_MOST_STEPS = 400
+
+
+def describe_pair(
+    claim: IndividualClaim, witness: Witness, people: tuple[int, int], distance: Callable[[Metric], Real]
+) -> list[Block]:
+    allowance, (u, v) = claim.allowance, witness.pair
+    apart: Real = ZERO
+    for metric, weight in allowance.weights:
+        apart += weight * distance(metric)
+    allowed = allowance.stretch * apart + allowance.tolerance
+    used = [metric for metric, _ in allowance.weights]
+    used += [part.metric for part in claim.parts.values() if isinstance(part, Promised) and part.metric]
+    distances = listing([f"{show_real(distance(metric))} under {metric.name}" for metric in dict.fromkeys(used)])
+    who = (
+        f"Take two people, {u} and {v},"
+        if claim.people is None
+        else f"{u} and {v} are"
+        if claim.people.has_ids
+        else f"Rows {u} and {v} are"
+    )
+    opening = f"{who} at distance {distances}{'.  Their' if claim.people is None else ', so their'} chances may differ by {show_real(allowed)}."
+
+    def row(label: str, first: mpq, second: mpq, note: str) -> list[str]:
+        return [shortened(label, 44), show(first), show(second), show(abs(first - second)), note]
+
+    rows = []
+    for name, part in claim.parts.items():
+        if isinstance(part, Promised):
+            limit = (
+                f"fair alone: up to {show_real(part.stretch * distance(part.metric))}"
+                if part.metric
+                else "keeps its promises"
+            )
+            rows.append(row(name, *witness.values[name], limit))
+        else:
+            first, second = (part.scores.at(person) for person in people)
+            rows.append(
+                row(
+                    name,
+                    first,
+                    second,
+                    "fair alone on this pair" if abs(first - second) <= allowed else "too far apart already",
+                )
+            )
+    if len(rows) > _MOST_ROWS:
+        rows[_MOST_ROWS - 1 :] = [[f"… {len(rows) - _MOST_ROWS + 1} more", "", "", "", "all are in --json"]]
+    rows += [
+        row(_tie_break(name), *values, "one possible tie-break")
+        for name, values in witness.values.items()
+        if name not in claim.parts
+    ][:_MOST_ROWS]
+
+    whole = claim.event(witness.tasks)
+    first, second = witness_chances(whole, witness, *people)
+    breaking = f"the gap first outgrows {show_real(allowed)} here"
+    if step := _first_breach(claim, whole, witness, people, allowed):
+        if step[0].operator != "coin":
+            rows.append(row(spelled(step[0]), step[1], step[2], breaking))
+        breaking = "too far apart"
+    if whole.outcome.operator != "coin":
+        rows.append(row(spelled(whole.outcome) if claim.whole_slot else claim.text, first, second, breaking))
+    kind = "total variation distance" if claim.whole_slot else "gap"
+    closing = f"The {kind} is {show(first - second)}, which is {show_real(first - second - allowed)} too much."
+    return [
+        opening.replace("  ", " "),
+        Grid(["chance of", shortened(u, 20), shortened(v, 20), "gap", ""], rows),
+        closing,
+    ]
+
+
+def _tie_break(coin: str) -> str:
+    """From a coin's name such as `ad[goods,jobs]:goods`."""
+    slot, _, rest = coin.partition("[")
+    tied, _, winner = rest.partition("]:")
+    return f"{slot}: {winner} wins among {tied.replace(',', ', ')}"
+
+
+def _steps(outcome: Outcome) -> Iterator[Outcome]:
+    """Subexpressions from the inside out, with a long AND or OR taken one input at a time."""
+    for node in outcome.walk():
+        if node.operator == "at_least" and node.number in (1, len(node.inputs)):
+            join = any_of if node.number == 1 else all_of
+            yield from (join(node.inputs[:count]) for count in range(2, min(len(node.inputs), 40)))
+        yield node
+
+
+def _first_breach(
+    claim: IndividualClaim, whole: Circuit, witness: Witness, people: tuple[int, int], allowed: Real
+) -> tuple[Outcome, mpq, mpq] | None:
+    """The first step short of the whole at which the gap is already too wide."""
+    for step, _ in zip(_steps(whole.outcome), range(_MOST_STEPS), strict=False):
+        if step is not whole.outcome and step.operator != "not":
+            circuit = Circuit(step, claim.classifiers)
+            # A part of the outcome may see an unknown tie-break through other coins than the whole does.
+            if circuit.promised.keys() <= witness.values.keys():
+                first, second = witness_chances(circuit, witness, *people)
+                if abs(first - second) > allowed:
+                    return step, first, second
+    return None

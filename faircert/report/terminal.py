@@ -1,0 +1,54 @@
+"""Explanations on a terminal."""
+
+from __future__ import annotations
+
+import io
+from collections.abc import Iterable
+
+from rich import box
+from rich.console import Console
+from rich.padding import Padding
+from rich.table import Table
+from rich.text import Text
+
+from faircert.report.blocks import Block, Grid, printable
+
+_COLOURS = {"proved": "bold green", "refuted": "bold red", "unknown": "bold yellow"}
+
+
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        """Rich would exit with 1, which here means "refuted"."""
+        raise BrokenPipeError
+
+
+def console(*, stderr: bool = False) -> Console:
+    terminal = _Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+    terminal.width = min(terminal.width, 110) if terminal.is_terminal else 100
+    return terminal
+
+
+def recording_console() -> tuple[Console, io.StringIO]:
+    buffer = io.StringIO()
+    return Console(
+        file=buffer, width=100, markup=False, emoji=False, highlight=False, color_system=None, force_jupyter=False
+    ), buffer
+
+
+def print_verdict(terminal: Console, verdict: str, text: str) -> None:
+    terminal.print(Text.assemble((verdict.upper(), _COLOURS.get(verdict, "bold")), " ", printable(text)))
+
+
+def print_blocks(terminal: Console, blocks: Iterable[Block], indent: int = 2) -> None:
+    for block in blocks:
+        shown = _table(block) if isinstance(block, Grid) else Text(printable(block))
+        terminal.print(Padding(shown, (0, 0, 0, indent), expand=False))
+
+
+def _table(grid: Grid) -> Table:
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
+    for name in grid.header:
+        table.add_column(Text(printable(name)), overflow="fold")
+    for row in grid.rows:
+        table.add_row(*(Text(printable(cell)) for cell in row))
+    return table

@@ -1,0 +1,70 @@
+"""From the corners that attain a bound to probabilities that real classifiers could give."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Iterator, Mapping
+from typing import TypeAlias, cast
+
+from gmpy2 import mpq
+
+from faircert.checker.cuts import Cell
+from faircert.checker.gaps import Freedom, widest
+from faircert.checker.reach import Trace, chosen_corners
+from faircert.model.circuit import Circuit
+from faircert.model.surd import Real, enclose
+from faircert.search.subdivide import Probe
+
+Values: TypeAlias = dict[str, tuple[mpq, mpq]]
+
+
+def candidates(circuit: Circuit, trace: Trace) -> Iterator[Values]:
+    """The runs of a repeated classifier may have taken different corners, so try each, and their mean."""
+    chosen = cast("dict[str, list[tuple[mpq, mpq]]]", chosen_corners(trace))
+    options = {}
+    for name in circuit.promised:
+        xs, ys = zip(*chosen[name], strict=True)
+        options[name] = list(dict.fromkeys([*chosen[name], (sum(xs) / len(xs), sum(ys) / len(ys))]))
+    for choice in itertools.islice(itertools.product(*options.values()), 32):
+        yield dict(zip(options, choice, strict=True))
+
+
+def best_candidate(circuit: Circuit, trace: Trace, score: Callable[[Values], Real]) -> tuple[Real, Values]:
+    return max(((score(values), values) for values in candidates(circuit, trace)), key=lambda scored: scored[0])
+
+
+def gap_of(circuit: Circuit, values: Values, u: int, v: int) -> mpq:
+    first, second = ({name: pair[side] for name, pair in values.items()} for side in (0, 1))
+    return cast(mpq, circuit.chance(u, first) - circuit.chance(v, second))
+
+
+def rational_part(free: Freedom, digits: int) -> Freedom:
+    """A polygon with rational corners just inside one that Euclidean distances made irrational."""
+    low_u, high_u, low_v, high_v, apart = (enclose(side, digits) for side in free)
+    return Freedom(low_u[1], high_u[0], low_v[1], high_v[0], apart[0])
+
+
+def probe_gap(
+    circuit: Circuit, freedoms: Mapping[str, Freedom], cell: Cell, people: tuple[int, int], allowed: Real
+) -> Probe[Values] | None:
+    """The excess that two people can reach within a cell."""
+    if (outer := widest(circuit, freedoms, cell)) is None:
+        return None
+    value, values = -1 - allowed, {}
+    for digits in (15, 60, 240, 4000):
+        inner = {name: rational_part(free, digits) for name, free in freedoms.items()}
+        exact = inner == freedoms
+        if found := outer if exact else widest(circuit, inner, cell):
+            value, values = best_candidate(circuit, found[1], lambda values: gap_of(circuit, values, *people) - allowed)
+        if exact or circuit.repeated or (found and (value > 0 or outer[0] <= allowed)):
+            break
+    ranges = {}
+    for name in circuit.repeated:
+        corners = freedoms[name].within(cell, name).corners()
+        for side, axis in enumerate("uv"):
+            taken = [corner[side] for corner in chosen_corners(outer[1])[name]]
+            # A range is worth cutting only where the runs disagree.
+            if len(set(taken)) > 1:
+                ends = [corner[side] for corner in corners]
+                ranges[f"{axis}:{name}"] = enclose(min(ends))[0], enclose(max(ends))[1]
+    return Probe(outer[0] - allowed, value, values, ranges)
