@@ -1,0 +1,1 @@
+"""faircert beside its baselines. Run `python -m benchmarks --help`."""
