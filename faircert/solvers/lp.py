@@ -1,0 +1,163 @@
+"""Exact answers to linear programs: HiGHS finds a basis in floating point, and exact arithmetic finishes from it.
+
+Everything here raises `OutOfTime` when the time limit passes.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+from gmpy2 import mpq
+
+from faircert.model.linear import LinearProgram, Row
+from faircert.model.numbers import ONE, ZERO, simplest_between
+from faircert.solvers import highs
+from faircert.solvers.highs import Floats
+from faircert.solvers.simplex import Solution, Status, Vertex, finish
+
+__all__ = ["Session", "Solution", "rounded", "solve", "write"]
+
+_REFINEMENTS = 8
+
+
+def solve(program: LinearProgram) -> Solution:
+    """The exact optimum, or multipliers which show that nothing is feasible."""
+    from faircert.solvers import lp_pulp
+
+    if (basis := lp_pulp.optimal_basis(program)) is not None:
+        vertex = Vertex(program, basis)
+        if not vertex.violations():
+            return finish(vertex)
+    return Session(program).exact()
+
+
+def write(program: LinearProgram, form: str, whole: Collection[int] = ()) -> str:
+    """An "lp" or "mps" file, with numbers rounded. Variable j is named xj, and those in `whole` are integers."""
+    from faircert.solvers import lp_pulp
+
+    return lp_pulp.text(program, form, whole)
+
+
+def rounded(values: Floats, within: float = 1e-9) -> dict[int, mpq]:
+    """The simplest fractions near these floats, without the zeros. Often they are the exact values meant."""
+    slack = mpq(within)
+    kept = np.flatnonzero(np.isfinite(values) & (np.abs(values) > within))
+    simple = {v: simplest_between(mpq(v) - slack, mpq(v) + slack) for v in set(values[kept].tolist())}
+    return {index: simple[values[index]] for index in kept.tolist()}
+
+
+class Session:
+    """A program that is changed and solved many times, each from the last basis. Changes also reach `program`.
+
+    Variables in `whole` are integers. Such a session can only `run`, as a guide to a search.
+    """
+
+    def __init__(self, program: LinearProgram, whole: Sequence[int] = ()) -> None:
+        self.program = program
+        self._solver = highs.new_solver()
+        self._add_columns(0, [{}] * len(program.costs))
+        self._add_rows(program.rows)
+        if whole:
+            highs.make_whole(self._solver, whole)
+
+    def _add_columns(self, start: int, columns: Sequence[Mapping[int, mpq]]) -> None:
+        program = self.program
+        limits = highs.limits(program.lows[start:], program.highs[start:])
+        self._solver.addCols(len(columns), highs.floats(program.costs[start:]), *limits, *highs.packed(columns))
+
+    def _add_rows(self, rows: Sequence[Row]) -> None:
+        limits = highs.limits((row.low for row in rows), (row.high for row in rows))
+        self._solver.addRows(len(rows), *limits, *highs.packed([row.terms for row in rows]))
+
+    def add_rows(self, rows: Iterable[Row]) -> range:
+        start = len(self.program.rows)
+        self.program.rows.extend(rows)
+        self._add_rows(self.program.rows[start:])
+        return range(start, len(self.program.rows))
+
+    def constrain(self, terms: Mapping[int, mpq], low: mpq | None = None, high: mpq | None = None) -> int:
+        return self.add_rows([Row(terms, low, high)])[0]
+
+    def variable(
+        self, low: mpq | None = ZERO, high: mpq | None = ONE, cost: mpq = ZERO, column: Mapping[int, mpq] | None = None
+    ) -> int:
+        """Add a variable, with its coefficient in each row of `column`."""
+        index, rows = self.program.variable(low, high, cost), self.program.rows
+        for i, coefficient in (column or {}).items():
+            rows[i] = Row({**rows[i].terms, index: coefficient}, rows[i].low, rows[i].high)
+        self._add_columns(index, [column or {}])
+        return index
+
+    def set_costs(self, costs: Mapping[int, mpq]) -> None:
+        for index, cost in costs.items():
+            self.program.costs[index] = cost
+        self._solver.changeColsCost(len(costs), np.array(list(costs), dtype=np.int32), highs.floats(costs.values()))
+
+    def set_bounds(self, variable: int, low: mpq | None, high: mpq | None) -> None:
+        self.program.lows[variable], self.program.highs[variable] = low, high
+        self._limit(variable, low, high)
+
+    def set_row_bounds(self, row: int, low: mpq | None, high: mpq | None) -> None:
+        self.program.rows[row] = replace(self.program.rows[row], low=low, high=high)
+        self._limit(~row, low, high)
+
+    def _limit(self, quantity: int, low: mpq | None, high: mpq | None) -> None:
+        change = self._solver.changeColBounds if quantity >= 0 else self._solver.changeRowBounds
+        change(max(quantity, ~quantity), highs.to_float(low, -np.inf), highs.to_float(high, np.inf))
+
+    def set_option(self, name: str, value: object) -> None:
+        self._solver.setOptionValue(name, value)
+
+    def run(self) -> Status:
+        """Solve in floating point, for `value`, `point` and `duals`."""
+        return highs.run(self._solver)
+
+    def value(self) -> float:
+        return float(self._solver.getObjectiveValue())
+
+    def point(self) -> Floats:
+        return np.array(self._solver.getSolution().col_value)
+
+    def duals(self) -> Floats:
+        return np.array(self._solver.getSolution().row_dual)
+
+    def exact(self) -> Solution:
+        """Solve exactly."""
+        if self.run() == "infeasible" and (ray := self.ray()) is not None:
+            return Solution("infeasible", None, ray)
+        vertex = Vertex(self.program, highs.basis_of(self._solver))
+        for _ in range(_REFINEMENTS):
+            if not (violations := vertex.violations()):
+                break
+            status = self._magnify(vertex, 1 / max(map(abs, violations.values())))
+            ray = self.ray() if status == "infeasible" else None
+            basis = highs.basis_of(self._solver)
+            for quantity in vertex.values:
+                self._limit(quantity, *vertex.limits(quantity))
+            if ray is not None:
+                return Solution("infeasible", None, ray)
+            vertex = Vertex(self.program, basis)
+            if status != "optimal":
+                break
+        return finish(vertex)
+
+    def _magnify(self, vertex: Vertex, scale: mpq) -> Status:
+        """Solve with the origin at the vertex, enlarged until HiGHS sees the violations that it overlooked.
+
+        This is the primal half of Gleixner, Steffy and Wolter, "Iterative Refinement for Linear Programming".
+        """
+        for quantity, value in vertex.values.items():
+            low, high = (None if limit is None else (limit - value) * scale for limit in vertex.limits(quantity))
+            self._limit(quantity, low, high)
+        return self.run()
+
+    def ray(self) -> dict[int, mpq] | None:
+        """After an infeasible run: multipliers that prove it exactly, if rounding those of HiGHS gives such."""
+        _, found, ray = self._solver.getDualRay()
+        if not found or not np.any(ray):
+            return None
+        multipliers = rounded(ray / np.abs(ray).max())
+        bound = self.program.lower_bound(multipliers, with_costs=False)
+        return multipliers if bound is not None and bound > 0 else None
