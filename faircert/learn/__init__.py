@@ -1,0 +1,9 @@
+"""Train classifiers that groups prefer, and bring trained classifiers into models. Needs the `learn` extra."""
+
+from faircert.model.errors import from_extra
+
+from_extra("sklearn", "learn")
+
+from faircert.learn.estimator import PreferenceClassifier  # noqa: E402
+
+__all__ = ["PreferenceClassifier"]

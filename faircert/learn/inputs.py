@@ -1,0 +1,46 @@
+"""Labels and groups as scikit-learn's users give them."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from faircert.model.columns import Labels, TextColumn
+from faircert.model.errors import InputError, quoted
+from faircert.model.exact import Rows
+
+
+def has_obvious_yes(classes: NDArray[Any]) -> bool:
+    return classes.tolist() in ([0, 1], [-1, 1])
+
+
+def yes_position(classes: NDArray[Any], pos_label: Any) -> int:
+    """Which of the classes is the outcome in question. Sorted order is no guide: 'denied' follows 'approved'."""
+    if pos_label is None and has_obvious_yes(classes):
+        return 1
+    if pos_label not in classes.tolist():
+        cause = "it is unclear which class means yes" if pos_label is None else f"there is no class {pos_label!r}"
+        raise InputError(cause, f"Set pos_label to one of {quoted(classes.tolist())}.")
+    return int(classes.tolist().index(pos_label))
+
+
+def read_groups(sensitive_features: Any, count: int) -> tuple[NDArray[Any], Rows]:
+    """The distinct groups in order, and each person's position among them."""
+    cells = np.asarray(sensitive_features, dtype=object)
+    if cells.shape not in ((count,), (count, 1)):
+        raise InputError(
+            f"sensitive_features has shape {cells.shape}, for {count:,} rows",
+            "Give one group for each row. Join several columns into one.",
+        )
+    cells = cells.ravel()
+    texts: Labels = TextColumn.of(cells).spellings
+    if "" in texts.names:
+        row = int(np.argmax(texts.codes == texts.names.index("")))
+        raise InputError(f"sensitive_features has no value at position {row}", "Drop the row, or name a group for it.")
+    try:
+        groups, codes = np.unique(cells, return_inverse=True)
+    except TypeError:
+        raise InputError("sensitive_features mixes kinds of value", "Use all text or all numbers.") from None
+    return np.array(groups.tolist()), codes
