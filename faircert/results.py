@@ -17,10 +17,11 @@ from gmpy2 import mpq
 from faircert.checker.certificate import issue, result_fields, to_json, to_plain
 from faircert.checker.finding import Evidence, Finding, Step, Verdict
 from faircert.files.model import Model
-from faircert.files.output import write_files
-from faircert.model.numbers import to_fraction
+from faircert.files.output import spreadsheet_csv, write_files
+from faircert.model.numbers import spell, to_fraction
 from faircert.model.system import Question, Scope, System
 from faircert.report.blocks import Explanation, explain
+from faircert.search.families import witness_columns
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -187,9 +188,19 @@ class Result(NoTruthValue):
         return (compact if len(compact) > 20_000 else msgspec.json.format(compact)) + b"\n"
 
     def _witness_csv(self) -> str:
-        from faircert.search.extension import witness_csv
-
-        return witness_csv(self._system, self._answers)
+        """Each refuted claim has a witness of its own, so with several the columns are named `claim.classifier`."""
+        found = {
+            question.names[0]: columns
+            for question, proof, finding in self._answers
+            if finding.verdict == "refuted" and (columns := witness_columns(question, proof))
+        }
+        named = {
+            name if len(found) == 1 else f"{claim}.{name}": list(map(spell, values))
+            for claim, columns in found.items()
+            for name, values in columns.items()
+        }
+        ids = [] if not named else self._system.people.ids if self._system.people else ["u", "v"]
+        return spreadsheet_csv([["id", *named], *zip(ids, *named.values(), strict=True)])
 
     def _report_html(self) -> str:
         from faircert.report.html import page
@@ -217,7 +228,7 @@ class Result(NoTruthValue):
 
         terminal, buffer = recording_console()
         self._print(terminal)
-        return "\n".join(line.rstrip() for line in buffer.getvalue().splitlines())
+        return buffer.getvalue().rstrip()
 
     def __repr__(self) -> str:
         return f"<Result {self.verdict}: {', '.join(f'{name} {claim.verdict}' for name, claim in self.claims.items())}>"

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import importlib
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -17,6 +16,7 @@ from faircert.model import clock, limits
 from faircert.model.errors import InputError, Rejected, at, unknown_name
 from faircert.model.system import Question, System
 from faircert.results import ClaimResult, Result
+from faircert.search import families
 from faircert.search.options import Engine, Options
 
 ModelLike = Model | str | os.PathLike[str]
@@ -50,7 +50,7 @@ def check(
             raise InputError(system.warnings[0], "Correct it, or leave out --strict to accept it.")
         with clock.limit(timeout):
             answers = _answer_all(select(system, claims), Options(engine))
-    shown = [(q, proof, _checked_only(found) if require_checked else found) for q, proof, found in answers]
+    shown = [ClaimResult(q, proof, _checked_only(found) if require_checked else found) for q, proof, found in answers]
     return Result(_by_claim(shown), model, system, answers)
 
 
@@ -63,10 +63,6 @@ def select(system: System, claims: str | Iterable[str] | None) -> list[Question]
         if name not in known:
             raise unknown_name("claim", name, known)
     return [question for question in system.questions if set(question.names) & set(wanted)]
-
-
-def _methods(question: Question) -> Any:
-    return importlib.import_module(f"faircert.search.{question.family}")
 
 
 def _answer_all(questions: Sequence[Question], options: Options) -> list[Answer]:
@@ -87,7 +83,7 @@ def _answer_all(questions: Sequence[Question], options: Options) -> list[Answer]
 
 def _answer(question: Question, options: Options) -> Answer:
     with clock.about(", ".join(question.names)), at(f"claims.{question.names[0]}"):
-        proof = _methods(question).search(question, options)
+        proof = families.search(question, options)
         try:
             with clock.unlimited():
                 clock.tick("checking the proof")
@@ -103,8 +99,7 @@ def _checked_only(finding: Finding) -> Finding:
     return replace(finding, verdict="unknown", evidence=None, reason=reason)
 
 
-def _by_claim(answers: Iterable[tuple[Question, Step | None, Finding]]) -> dict[str, ClaimResult]:
-    results = [ClaimResult(*answer) for answer in answers]
+def _by_claim(results: Iterable[ClaimResult]) -> dict[str, ClaimResult]:
     return {name: result for result in results for name in result._question.names}
 
 
@@ -120,14 +115,15 @@ def verify(model: ModelLike, certificate: CertificateLike) -> Result:
     model, document = as_model(model), read_certificate(certificate)
     system = model._system
     answers = certificates.confirm_certificate(system, document)
-    shown = {question.names: (proof, _checked_only(finding)) for question, proof, finding in answers}
-
-    def unanswered(question: Question) -> tuple[None, Finding]:
-        return None, Finding("unknown", None, question.scope, reason="the certificate does not cover this claim")
-
-    return Result(
-        _by_claim((q, *(shown.get(q.names) or unanswered(q))) for q in system.questions), model, system, answers
+    covered = {question.names: ClaimResult(question, proof, _checked_only(found)) for question, proof, found in answers}
+    uncovered = "the certificate does not cover this claim"
+    results = (
+        covered[question.names]
+        if question.names in covered
+        else ClaimResult(question, None, Finding("unknown", None, question.scope, reason=uncovered))
+        for question in system.questions
     )
+    return Result(_by_claim(results), model, system, answers)
 
 
 def export(model: ModelLike, format: ExportFormat = "smt2", *, claims: str | Iterable[str] | None = None) -> str:
@@ -144,5 +140,5 @@ def export(model: ModelLike, format: ExportFormat = "smt2", *, claims: str | Ite
         texts = []
         for question in questions:
             with at(f"claims.{question.names[0]}"):
-                texts.append(_methods(question).export(question, format))
+                texts.append(families.export(question, format))
     return "(reset)\n".join(texts)

@@ -18,7 +18,7 @@ Verdict = Literal["proved", "refuted", "unknown"]
 Evidence = Literal["checked", "solver", "statistical"]
 
 
-class Step(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True, kw_only=True):
+class Step(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True, kw_only=True):
     """Any part of a proof. Its numbers are `mpq`, which a certificate holds as text."""
 
 

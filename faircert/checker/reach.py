@@ -109,7 +109,10 @@ def extreme(circuit: Circuit, corners: Mapping[str, Sequence[Point]], plane: typ
         return {state[0]: trace for state, trace in states.items()}
 
     scored = ((plane.score(point), trace) for point, trace in frontier(circuit.root, plane.root).items())
-    return max(scored, key=lambda entry: entry[0])
+    score, trace = max(scored, key=lambda entry: entry[0])
+    for idle in circuit.idle:
+        trace = trace, (idle, corners[idle][0])
+    return score, trace
 
 
 def _leaf_states(

@@ -14,7 +14,7 @@ import click
 from faircert.model.errors import InputError, Rejected
 from faircert.report.blocks import printable
 
-COMMANDS = ("check", "verify", "repair", "prove", "draw", "export", "init")
+COMMANDS = ("check", "verify", "repair", "prove", "draw", "export", "init", "schema")
 BAD_INPUT, INTERNAL_ERROR, REJECTED, INTERRUPTED, CLOSED_PIPE = 2, 4, 5, 130, 141
 
 

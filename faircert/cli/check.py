@@ -9,6 +9,7 @@ from faircert.cli.common import FILE, claim_option, json_option, print_json, pri
 from faircert.files.model import load
 from faircert.files.output import refuse_unwritable, write_files
 from faircert.model.errors import from_extra
+from faircert.report.blocks import printable
 from faircert.results import EXIT_CODES
 from faircert.search.options import Engine
 from faircert.verdicts import check
@@ -59,9 +60,9 @@ def command(
     if as_json:
         print_json(result.to_dict())
     else:
-        from faircert.report.terminal import console, print_blocks
+        from faircert.report.terminal import console
 
-        result._print(terminal := console())
+        result._print(console())
         if result.verdict == "refuted":
-            print_blocks(terminal, [f"To see what would fix it: faircert repair {shlex.quote(str(path))}"], indent=0)
+            click.echo(printable(f"To see what would fix it: faircert repair {shlex.quote(str(path))}"))
     return EXIT_CODES[result.verdict]

@@ -113,7 +113,8 @@ def _context(section: PeopleSection | None, table: Table | None, dropped: Rows, 
                 _require_unique_ids(people, id_column)
         if len(dropped):
             warnings.add(
-                f"{len(dropped):,} of {len(dropped) + len(people):,} rows were dropped for missing cells, which can change a verdict"
+                f"{len(dropped):,} of {len(dropped) + len(people):,} rows were dropped for missing cells, "
+                "which can change a verdict"
             )
     for name in section.columns:
         people.lookup(name)

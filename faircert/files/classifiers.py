@@ -84,7 +84,8 @@ def _promised(name: str, section: ClassifierSection, context: Context) -> Promis
         above, below = clash
         reach = enclose(promised.stretch * metric.closure.distance(above, below))[1]
         raise InputError(
-            f"no classifier keeps these promises: {quoted(context.people.id(above))} needs at least {show(low.at(above))} "
+            "no classifier keeps these promises: "
+            f"{quoted(context.people.id(above))} needs at least {show(low.at(above))} "
             f"and {quoted(context.people.id(below))} at most {show(high.at(below))}, "
             f"but metric {quoted(metric.name)} lets them differ by only {show(reach)}",
             "Loosen min or max, or raise stretch.",

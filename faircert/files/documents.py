@@ -19,7 +19,7 @@ Number: TypeAlias = int | float | str
 Document: TypeAlias = dict[str, Any]
 
 
-class Section(msgspec.Struct, forbid_unknown_fields=True, frozen=True, kw_only=True):
+class Section(msgspec.Struct, forbid_unknown_fields=True, kw_only=True):
     """A TOML table whose keys are fixed."""
 
 

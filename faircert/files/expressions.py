@@ -64,7 +64,8 @@ class OutcomeReader:
                 return self._gate(gate, arguments, source)
         raise InputError(
             f"{quoted(source.text(node))} is not allowed in an outcome",
-            "Combine names with and, or, not, any(…), all(…), xor(…) and at_least(k, …). Formulas go in a classifier's scores.",
+            "Combine names with and, or, not, any(…), all(…), xor(…) and at_least(k, …). "
+            "Formulas go in a classifier's scores.",
         )
 
     def _name(self, name: str) -> Outcome:

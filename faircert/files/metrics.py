@@ -73,7 +73,7 @@ def _listings(table: Table) -> Iterator[Listing]:
     names = [name.strip() for name in table.names]
     if {"u", "v", "distance"} <= set(map(fold, names)):
         rows = zip(*(table.column(name).texts() for name in ("u", "v", "distance")), strict=True)
-        yield from ((f"row {number}", *row) for number, row in enumerate(rows, 1))
+        yield from ((f"row {number}", u, v, distance) for number, (u, v, distance) in enumerate(rows, 1))
         return
     labelled = len(names) == table.count + 1 and sorted(cells[0]) == sorted(names[1:])
     if not labelled and len(names) != table.count:

@@ -45,6 +45,11 @@ class Circuit:
         self.outcome = outcome
         self.coins: dict[str, Classifier] = {name: added.get(name) or classifiers[name] for name in lowered.names()}
         """The classifiers that it rests on, and the coins that its slots add."""
+        # A promised task that cannot affect the outcome is still part of any witness.
+        self.idle = [
+            name for name in outcome.names() if name not in self.coins and isinstance(classifiers[name], Promised)
+        ]
+        self.coins |= {name: classifiers[name] for name in self.idle}
         self.tosses = [node for node in lowered.walk() if node.operator == "coin"]
         self._uses: dict[Outcome, Counter[Hashable]] = {}
         self.root = self._compile(lowered)
@@ -193,7 +198,8 @@ class Circuit:
             )
             return rest, tallies
 
-        layers, ends = _unroll((root, ((),) * len(draws)), step, len(inputs))
+        start: Remainder = root, ((),) * len(draws)
+        layers, ends = _unroll(start, step, len(inputs))
         return layers, [self._leaf(sum(_winning_chances(rest, draws, tallies), Exact.of(0))) for rest, tallies in ends]
 
     def _leaf(self, chance: Exact) -> mpq | str:
@@ -213,7 +219,8 @@ def _mix(p: Any, no: Any, yes: Any) -> Any:
 def _winning_chances(rest: Outcome, draws: Sequence[Draw], tallies: Sequence[Sequence[str]]) -> Iterator[Exact]:
     """The chance of each combination of the slots' winners that makes `rest` true."""
     for results in itertools.product(*(draw.results(tally) for draw, tally in zip(draws, tallies, strict=True))):
-        chance, decided = Exact.of(1), {}
+        chance = Exact.of(1)
+        decided: dict[Outcome, Outcome] = {}
         for draw, (winner, share) in zip(draws, results, strict=True):
             chance *= share
             decided |= {use: TRUE if winner in use.winners else FALSE for use in draw.uses}

@@ -43,6 +43,11 @@ def limit(seconds: float | None) -> AbstractContextManager[None]:
     return _ending_at(min(_deadline.get(), math.inf if seconds is None else time.monotonic() + seconds))
 
 
+def limit_afresh(seconds: float) -> AbstractContextManager[None]:
+    """Allow this long, even past the limit: for turning what a search reached into a result."""
+    return _ending_at(time.monotonic() + seconds)
+
+
 def open_ended() -> AbstractContextManager[None]:
     """Bound a search that might never end, when the user set no limit."""
     return limit(OPEN_ENDED_SECONDS if math.isinf(remaining()) else None)

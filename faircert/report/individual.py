@@ -45,14 +45,10 @@ def _why(claim: IndividualClaim, proof: Proof, finding: Finding) -> str:
         stretch = stretch_bound(claim, proof.cuts)
         assert isinstance(stretch, mpq)
         return (
-            f"Why: within the classifiers' bounds, the outcome's chance changes at most {show(stretch)} times as fast as "
-            f"distance, and the claim allows {show(claim.allowance.stretch)}. So it holds for any other people too."
+            f"Why: within the classifiers' bounds, the outcome's chance changes at most {show(stretch)} times as fast "
+            f"as distance, and the claim allows {show(claim.allowance.stretch)}. So it holds for any other people too."
         )
     if proof.bound is None:
         return "Why: the tolerance is at least 1, which no gap between two chances can exceed."
-    if claim.scope == "audit":
-        return f"Why: over the {pairs}, no gap in chances exceeds what the distance allows. This says nothing of people outside the table."
-    return (
-        f"Why: over the {pairs}, the widest gap that the promises permit stays within what the distance allows. "
-        "This says nothing of people outside the table."
-    )
+    gap = "no gap in chances" if claim.scope == "audit" else "no gap that the promises permit"
+    return f"Why: over the {pairs}, {gap} exceeds what the distance allows. This says nothing of other people."

@@ -32,14 +32,11 @@ def describe_pair(
     used = [metric for metric, _ in allowance.weights]
     used += [part.metric for part in claim.parts.values() if isinstance(part, Promised) and part.metric]
     distances = listing([f"{show_real(distance(metric))} under {metric.name}" for metric in dict.fromkeys(used)])
-    who = (
-        f"Take two people, {u} and {v},"
-        if claim.people is None
-        else f"{u} and {v} are"
-        if claim.people.has_ids
-        else f"Rows {u} and {v} are"
-    )
-    opening = f"{who} at distance {distances}{'.  Their' if claim.people is None else ', so their'} chances may differ by {show_real(allowed)}."
+    if claim.people is None:
+        who = f"Take two people, {u} and {v},"
+    else:
+        who = f"{u} and {v} are" if claim.people.has_ids else f"Rows {u} and {v} are"
+    opening = f"{who} at distance {distances}. Their chances may differ by {show_real(allowed)}."
 
     def row(label: str, first: mpq, second: mpq, note: str) -> list[str]:
         return [shortened(label, 44), show(first), show(second), show(abs(first - second)), note]
@@ -83,7 +80,7 @@ def describe_pair(
     kind = "total variation distance" if claim.whole_slot else "gap"
     closing = f"The {kind} is {show(first - second)}, which is {show_real(first - second - allowed)} too much."
     return [
-        opening.replace("  ", " "),
+        opening,
         Grid(["chance of", shortened(u, 20), shortened(v, 20), "gap", ""], rows),
         closing,
     ]

@@ -7,7 +7,6 @@ from collections.abc import Iterable
 
 from rich import box
 from rich.console import Console
-from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
@@ -36,13 +35,20 @@ def recording_console() -> tuple[Console, io.StringIO]:
 
 
 def print_verdict(terminal: Console, verdict: str, text: str) -> None:
-    terminal.print(Text.assemble((verdict.upper(), _COLOURS.get(verdict, "bold")), " ", printable(text)))
+    _print(terminal, Text.assemble((verdict.upper(), _COLOURS.get(verdict, "bold")), " ", printable(text)), 0)
 
 
 def print_blocks(terminal: Console, blocks: Iterable[Block], indent: int = 2) -> None:
     for block in blocks:
-        shown = _table(block) if isinstance(block, Grid) else Text(printable(block))
-        terminal.print(Padding(shown, (0, 0, 0, indent), expand=False))
+        _print(terminal, _table(block) if isinstance(block, Grid) else Text(printable(block)), indent)
+
+
+def _print(terminal: Console, shown: Table | Text, indent: int) -> None:
+    """Line by line, since Rich would pad each with spaces that then end up in logs and copies."""
+    for segments in terminal.render_lines(shown, terminal.options.update_width(terminal.width - indent), pad=False):
+        line = Text.assemble(" " * indent, *((segment.text, segment.style or "") for segment in segments))
+        line.rstrip()
+        terminal.print(line, soft_wrap=True)
 
 
 def _table(grid: Grid) -> Table:

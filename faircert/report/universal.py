@@ -26,7 +26,7 @@ def explain(claim: IndividualClaim, proof: Proof, finding: Finding) -> Explanati
     elif proof.distances:
         why = "Why: at every distance, the tolerance covers the widest gap that the promises permit."
     else:
-        why = "Why: within the classifiers' bounds, the outcome's chance never changes faster with distance than the claim allows."
+        why = "Why: within the classifiers' bounds, the outcome's chance never changes faster than the claim allows."
     headline = f"(universal) {subject(claim)} on every population, for all classifiers that keep their promises."
     return Explanation(headline, [why, stretch, *assumed_promises(claim), trust(finding)])
 

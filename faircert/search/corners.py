@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from typing import TypeAlias, cast
 
 from gmpy2 import mpq
@@ -12,25 +12,22 @@ from faircert.checker.cuts import Cell
 from faircert.checker.gaps import Freedom, widest
 from faircert.checker.reach import Trace, chosen_corners
 from faircert.model.circuit import Circuit
+from faircert.model.numbers import ZERO
 from faircert.model.surd import Real, enclose
 from faircert.search.subdivide import Probe
 
 Values: TypeAlias = dict[str, tuple[mpq, mpq]]
 
 
-def candidates(circuit: Circuit, trace: Trace) -> Iterator[Values]:
+def best_candidate(circuit: Circuit, trace: Trace, score: Callable[[Values], Real]) -> tuple[Real, Values]:
     """The runs of a repeated classifier may have taken different corners, so try each, and their mean."""
     chosen = cast("dict[str, list[tuple[mpq, mpq]]]", chosen_corners(trace))
     options = {}
     for name in circuit.promised:
         xs, ys = zip(*chosen[name], strict=True)
-        options[name] = list(dict.fromkeys([*chosen[name], (sum(xs) / len(xs), sum(ys) / len(ys))]))
-    for choice in itertools.islice(itertools.product(*options.values()), 32):
-        yield dict(zip(options, choice, strict=True))
-
-
-def best_candidate(circuit: Circuit, trace: Trace, score: Callable[[Values], Real]) -> tuple[Real, Values]:
-    return max(((score(values), values) for values in candidates(circuit, trace)), key=lambda scored: scored[0])
+        options[name] = list(dict.fromkeys([*chosen[name], (sum(xs, ZERO) / len(xs), sum(ys, ZERO) / len(ys))]))
+    choices = (dict(zip(options, choice, strict=True)) for choice in itertools.product(*options.values()))
+    return max(((score(values), values) for values in itertools.islice(choices, 32)), key=lambda scored: scored[0])
 
 
 def gap_of(circuit: Circuit, values: Values, u: int, v: int) -> mpq:
@@ -50,7 +47,8 @@ def probe_gap(
     """The excess that two people can reach within a cell."""
     if (outer := widest(circuit, freedoms, cell)) is None:
         return None
-    value, values = -1 - allowed, {}
+    value = -1 - allowed
+    values: Values = {}
     for digits in (15, 60, 240, 4000):
         inner = {name: rational_part(free, digits) for name, free in freedoms.items()}
         exact = inner == freedoms

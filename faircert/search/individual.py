@@ -1,74 +1,150 @@
-"""Audit and design questions, by reduction to two people."""
+"""Audit and design questions: by reduction to two people, and by z3 for whatever that leaves open."""
 
 from __future__ import annotations
 
 from contextlib import suppress
 
-import msgspec
+from gmpy2 import mpq
 
-from faircert.checker.cuts import Cell
-from faircert.checker.gaps import Witness, freedom
-from faircert.checker.individual import Proof
+from faircert.checker.individual import Proof, witness_people
+from faircert.checker.promises import needs_example
 from faircert.checker.slopes import has_closed_form, stretch_bound
-from faircert.checker.sweep import Unfinished, Worst, sweep
+from faircert.checker.sweep import Unfinished, sweep
 from faircert.model import clock
+from faircert.model.classifiers import Promised
 from faircert.model.errors import TooLarge
 from faircert.model.individual import IndividualClaim
-from faircert.model.surd import enclose
-from faircert.search.corners import probe_gap
-from faircert.search.options import OUT_OF_TIME, Options
-from faircert.search.subdivide import Probe, Subdivision
+from faircert.model.numbers import ONE, ZERO, simplest_between
+from faircert.model.surd import Real, enclose
+from faircert.search.encoding import Encoding, export
+from faircert.search.extension import extend
+from faircert.search.options import OUT_OF_TIME, PRECISION, Options
+from faircert.search.pairs import Incumbent
 from faircert.search.universal import bound_slopes
+from faircert.solvers.smt import Solver
+
+__all__ = ["export", "search", "witness_columns"]
 
 
 def search(claim: IndividualClaim, options: Options) -> Proof:
-    return _by_reduction(claim)
-
-
-def _by_reduction(claim: IndividualClaim) -> Proof:
-    found: Subdivision[Witness] = Subdivision()
-    proof = Proof()
+    state = _Search(claim)
+    reason = ""
     try:
+        state.find_examples()
+        if options.engine == "auto":
+            try:
+                state.reduce()
+            except TooLarge as error:
+                reason = f"{error}, and "
+        if not state.is_settled():
+            with clock.open_ended():
+                reason += state.ask_z3()
+    except clock.OutOfTime:
+        reason += OUT_OF_TIME
+    except TooLarge as error:
+        reason += str(error)
+    return state.proof(reason)
+
+
+class _Search:
+    """The bounds reached so far, which survive a time-out."""
+
+    def __init__(self, claim: IndividualClaim) -> None:
+        self.claim, self.best = claim, Incumbent(claim)
+        self.checked = Proof()
+        self.bound: Real = max(ONE - claim.allowance.tolerance, ZERO)
+        self.solver_bound: mpq | None = None
+        self.examples: dict[str, list[mpq]] = {}
+
+    def is_settled(self) -> bool:
+        return self.best.settles(self.bound)
+
+    def find_examples(self) -> None:
+        """Promises that nothing keeps are bad input, which must come to light however little time there is."""
+        for name, part in self.claim.parts.items():
+            if isinstance(part, Promised) and needs_example(part):
+                from faircert.search.promises import example
+
+                assert self.claim.people is not None
+                with clock.unlimited():
+                    self.examples[name] = example(part, self.claim.people)
+
+    def reduce(self) -> None:
+        claim = self.claim
         if claim.scope == "design" and has_closed_form(claim):
             with suppress(TooLarge):
-                cuts = bound_slopes(claim).cuts
+                cuts = bound_slopes(claim, verdict_only=True).cuts
                 if stretch_bound(claim, cuts) <= claim.allowance.stretch:
-                    return Proof(bound="slopes", cuts=cuts)
-        improving = True
-        while True:
-            worst = sweep(claim, cuts := found.cuts)
-            proof = Proof(bound="pairs", cuts=cuts)
-            if worst.pair is None or found.settles(worst.excess) or not improving:
-                break
-            with clock.unlimited() if not claim.event(worst.tasks).repeated else clock.limit(None):
-                improving = _refine(claim, worst, found)
-            if found.settles(worst.excess):
-                break
-    except Unfinished as stop:
-        if stop.worst.pair:
-            with clock.unlimited():
-                _refine(claim, stop.worst, found, thorough=False)
-        bound = None if stop.bound is None else max(enclose(stop.bound)[1], enclose(found.value)[1])
-        proof = msgspec.structs.replace(proof, solver_bound=bound or None, reason=OUT_OF_TIME)
-    except clock.OutOfTime:
-        proof = msgspec.structs.replace(proof, reason=OUT_OF_TIME)
-    except TooLarge as error:
-        proof = msgspec.structs.replace(proof, reason=str(error))
-    return msgspec.structs.replace(proof, witness=found.point)
+                    self.checked, self.bound = Proof(bound="slopes", cuts=cuts), ZERO
+                    return
+        while not self.is_settled() or self.checked.bound is None:
+            cuts, cells_left = self.best.cuts, self.best.cells_left
+            try:
+                worst = sweep(claim, cuts)
+            except Unfinished as stop:
+                if stop.worst.pair:
+                    self.best.glance(stop.worst.pair, stop.worst.tasks)
+                if stop.bound is not None and stop.bound > 0:
+                    self.solver_bound = enclose(max(stop.bound, self.best.value))[1]
+                raise
+            self.checked, self.bound = Proof(bound="pairs", cuts=cuts), worst.excess
+            if worst.pair is None:
+                return
+            self.best.glance(worst.pair, worst.tasks)
+            if claim.event(worst.tasks).repeated:
+                self.best.explore(worst.pair, worst.tasks)
+            if self.best.cells_left == cells_left:
+                return
 
+    def ask_z3(self) -> str:
+        """Raise the witness and lower the bound until they meet. Returns the reason if z3 cannot go on."""
+        clock.tick("encoding for z3")
+        encoding, best = Encoding(self.claim), self.best
+        high = enclose(self.bound)[1]
+        with Solver() as solver:
+            for turn in range(10_000):
+                low = enclose(best.value)[1]
+                if high <= low or (low > 0 and high - low <= PRECISION and turn % 3 == 1):
+                    break
+                # Asking for anything better ends at an exact optimum; asking for much better ensures progress.
+                middle = simplest_between((2 * low + high) / 3, (low + 2 * high) / 3)
+                threshold = (low, min(low + PRECISION / 2, middle), middle)[turn % 3]
+                clock.tick(f"z3: the excess is between {float(low):.6g} and {float(high):.6g}")
+                answer = solver.check(encoding.broken_by(threshold))
+                if answer.status == "unknown":
+                    return f"z3 gave up ({answer.reason})"
+                if answer.status == "unsat":
+                    high = self.solver_bound = threshold
+                    continue
+                pair, witness = encoding.worst_in(answer)
+                best.glance(pair, witness.tasks)
+                best.offer(witness, encoding.assignment(answer))
+                if best.value <= threshold and self.claim.event(witness.tasks).repeated:
+                    best.explore(pair, witness.tasks)
+                if best.value <= threshold and turn % 3 == 2:
+                    return "z3's counterexample is irrational, and no fraction near it is one"
+        return ""
 
-def _refine(claim: IndividualClaim, worst: Worst, found: Subdivision[Witness], *, thorough: bool = True) -> bool:
-    """Find classifiers that attain the worst pair's bound, or cuts that lower it."""
-    assert worst.pair is not None and claim.people is not None
-    (u, v), circuit = worst.pair, claim.event(worst.tasks)
-    freedoms = {name: freedom(coin, u, v) for name, coin in circuit.coins.items()}
-    allowed, pair = claim.allowance.between(u, v), (claim.people.id(u), claim.people.id(v))
-
-    def probe(cell: Cell) -> Probe[Witness] | None:
-        if (result := probe_gap(circuit, freedoms, cell, (u, v), allowed)) is None:
-            return None
-        return Probe(
-            result.bound, result.value, Witness(pair=pair, values=result.point, tasks=worst.tasks), result.ranges
+    def proof(self, reason: str) -> Proof:
+        witness = self.best.point
+        settled = witness is not None or self.bound <= 0 or self.solver_bound == 0
+        return Proof(
+            witness=witness,
+            bound=self.checked.bound,
+            cuts=self.checked.cuts,
+            examples={**self.examples, **self.best.examples},
+            solver_bound=self.solver_bound,
+            reason="" if settled else reason,
         )
 
-    return found.refine(probe, None if thorough else lambda _: True)
+
+def witness_columns(claim: IndividualClaim, proof: Proof) -> dict[str, list[mpq]]:
+    if proof.witness is None or claim.people is None:
+        return {}
+    people, promised = witness_people(claim, proof.witness), claim.event(proof.witness.tasks).promised
+    return {
+        name: proof.examples[name]
+        if promised[name].parity
+        else extend(promised[name], dict(zip(people, values, strict=True)), len(claim.people))
+        for name, values in proof.witness.values.items()
+    }

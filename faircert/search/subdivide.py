@@ -49,7 +49,7 @@ class Subdivision(Generic[T]):
         """The value at which the verdict turns, and which the bounds must therefore not straddle."""
         self.value: Real = ZERO
         self.point: T | None = None
-        self._root, self._cells_left = _Node(), cells
+        self._root, self.cells_left = _Node(), cells
 
     @property
     def cuts(self) -> Cut | None:
@@ -77,12 +77,12 @@ class Subdivision(Generic[T]):
                 break
             if node.cut is None:
                 ranges = [(high - low, axis, low) for axis, (low, high) in found.ranges.items() if low < high]
-                if not ranges or depth >= _DEEPEST or self._cells_left <= 0:
+                if not ranges or depth >= _DEEPEST or self.cells_left <= 0:
                     return False
                 width, axis, low = max(ranges)
                 # A simple fraction near the middle lands exactly on a rational peak sooner or later.
                 node.cut = axis, simplest_between(low + width / 3, low + 2 * width / 3), _Node(), _Node()
-                self._cells_left -= 2
+                self.cells_left -= 2
             axis, at, *children = node.cut
             for child, half in zip(children, halves(cell, axis, at), strict=True):
                 visit(child, half, depth + 1)

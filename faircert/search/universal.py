@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 from typing import cast
 
 from gmpy2 import mpq
+from msgspec.structs import replace
 
 from faircert.checker.cuts import Cell, span
 from faircert.checker.gaps import Witness
@@ -18,55 +20,117 @@ from faircert.checker.universal import (
     Proof,
     Steep,
     allowed_at,
+    confirm,
     excess_bound,
     freedoms_at,
     metric_names,
     witness_excess,
 )
 from faircert.model import clock
-from faircert.model.errors import TooLarge
+from faircert.model.errors import Rejected, TooLarge
 from faircert.model.individual import IndividualClaim
 from faircert.model.metrics import Metric
 from faircert.model.numbers import ZERO
 from faircert.search.corners import Values, best_candidate, probe_gap
-from faircert.search.options import OUT_OF_TIME, Options
+from faircert.search.encoding import INVENTED, Encoding, export
+from faircert.search.options import OUT_OF_TIME, PRECISION, Options
 from faircert.search.subdivide import Probe, Subdivision
+from faircert.solvers.smt import Solver
 
-PAIR = ("u", "v")
+__all__ = ["bound_slopes", "export", "search", "witness_columns"]
+
 _INFINITE = mpq(10) ** 5000
 """Stands for an infinite stretch while cells are compared."""
 
 
 def search(claim: IndividualClaim, options: Options) -> Proof:
-    return _by_reduction(claim)
+    proof, reason = Proof(), ""
+    for method in (_by_slopes, _over_distances, _by_z3) if options.engine == "auto" else (_by_z3, _stretch_by_z3):
+        try:
+            for improved in method(claim, proof):
+                proof = improved
+        except (clock.OutOfTime, TooLarge) as error:
+            reason = str(error) or OUT_OF_TIME
+        if options.engine == "auto" and _is_decided(claim, proof):
+            break
+    return proof if _is_decided(claim, proof) else replace(proof, reason=proof.reason or reason)
 
 
-def _by_reduction(claim: IndividualClaim) -> Proof:
-    steep = slopes = None
-    try:
-        found = bound_slopes(claim)
-        steep, cuts = found.point, found.cuts
-        enough = stretch_bound(claim, cuts)
-        slopes = Cases(cuts=cuts)
-        if enough <= claim.allowance.stretch:
-            return Proof(steep=steep, slopes=slopes)
-        if steep and found.value > claim.allowance.stretch and (witness := witness_near(claim, steep)):
-            return Proof(steep=steep, slopes=slopes, witness=witness)
-        if claim.allowance.tolerance:
-            witness, cases = _over_distances(claim)
-            return Proof(steep=steep, slopes=slopes, witness=witness, distances=cases)
-        return Proof(steep=steep, slopes=slopes)
-    except (clock.OutOfTime, TooLarge) as error:
-        return Proof(steep=steep, slopes=slopes, reason=str(error) or OUT_OF_TIME)
+def _is_decided(claim: IndividualClaim, proof: Proof) -> bool:
+    with clock.unlimited():
+        return confirm(claim, proof).verdict != "unknown"
 
 
-def bound_slopes(claim: IndividualClaim) -> Subdivision[Steep]:
-    found: Subdivision[Steep] = Subdivision(claim.allowance.stretch, cells=4000)
+def _by_slopes(claim: IndividualClaim, proof: Proof) -> Iterator[Proof]:
+    """Each method yields the proof as it improves, so that a time-out keeps what was reached."""
+    found = bound_slopes(claim)
+    witness = witness_near(claim, found.point) if found.point and found.value > claim.allowance.stretch else None
+    yield (proof := replace(proof, steep=found.point, witness=witness))
+    stretch_bound(claim, cuts := found.cuts)
+    yield replace(proof, slopes=Cases(cuts=cuts))
+
+
+def _by_z3(claim: IndividualClaim, proof: Proof) -> Iterator[Proof]:
+    with clock.open_ended(), Solver() as solver:
+        clock.tick("asking z3")
+        encoding = Encoding(claim)
+        answer = solver.check(encoding.broken_by())
+    if answer.status == "sat":
+        witness = _simplified(claim, encoding.worst_in(answer)[1])
+        yield replace(proof, witness=witness, reason="" if witness else "z3's counterexample is irrational")
+    else:
+        yield replace(
+            proof, solver_proved=answer.status == "unsat", reason=answer.reason and f"z3 gave up ({answer.reason})"
+        )
+
+
+def _stretch_by_z3(claim: IndividualClaim, proof: Proof) -> Iterator[Proof]:
+    """z3 cannot find a supremum that no pair attains, but it can confirm the steepest slope as one."""
+    found = bound_slopes(claim)
+    yield (proof := replace(proof, steep=found.point))
+    with clock.open_ended(), Solver() as solver:
+        for stretch in (cast(mpq, found.value) + extra for extra in (0, PRECISION) if found.value < _INFINITE):
+            if solver.check(Encoding(claim).broken_by(stretch=stretch)).status == "unsat":
+                yield replace(proof, solver_stretch=stretch)
+                return
+
+
+def _simplified(claim: IndividualClaim, witness: Witness) -> Witness | None:
+    """The same counterexample with as few digits as still break the claim."""
+    circuit = claim.event(witness.tasks)
+    for scale in (4, *(10**places for places in (1, 2, 3, 6, 12, 30))):
+        distances = {name: mpq(round(distance * scale), scale) for name, distance in witness.distances.items()}
+        values = {
+            name: (mpq(round(u * scale), scale), mpq(round(v * scale), scale))
+            for name, (u, v) in witness.values.items()
+        }
+        with suppress(Rejected):
+            if witness_excess(claim, rounded := replace(witness, distances=distances, values=values)) > 0:
+                return rounded
+        with suppress(TooLarge):
+            if (
+                probe := probe_gap(circuit, freedoms_at(circuit, distances), {}, (0, 0), allowed_at(claim, distances))
+            ) and probe.value > 0:
+                return replace(witness, distances=distances, values=probe.point)
+    with suppress(Rejected):
+        return witness if witness_excess(claim, witness) > 0 else None
+    return None
+
+
+def bound_slopes(claim: IndividualClaim, *, verdict_only: bool = False) -> Subdivision[Steep]:
+    """With `verdict_only`, stop once it is clear whether the claim's stretch is enough."""
+    stretch = claim.allowance.stretch
+    found: Subdivision[Steep] = Subdivision(stretch, cells=400 if verdict_only else 4000)
+    enough = (lambda bound: bound <= stretch or found.value > stretch) if verdict_only else None
     for tasks, circuit in claim.events.items():
         for metric in moving_metrics(circuit):
             clock.tick("bounding slopes")
-            found.refine(partial(_probe_slope, claim, tasks, metric))
+            found.refine(partial(_probe_slope, claim, tasks, metric), enough)
     return found
+
+
+def witness_columns(claim: IndividualClaim, proof: Proof) -> dict[str, list[mpq]]:
+    return {name: list(values) for name, values in proof.witness.values.items()} if proof.witness else {}
 
 
 def _probe_slope(
@@ -103,7 +167,7 @@ def _simple_steps() -> Iterator[mpq]:
 
 
 def witness_near(claim: IndividualClaim, steep: Steep) -> Witness | None:
-    """Two people a short step apart along the steepest direction, with the longest simple step that breaks the claim."""
+    """Two people a step apart along the steepest direction, for the longest simple step that breaks the claim."""
     circuit = claim.event(steep.tasks)
     for step in _simple_steps():
         values = {}
@@ -113,17 +177,20 @@ def witness_near(claim: IndividualClaim, steep: Steep) -> Witness | None:
             second = min(max(value, low - move, low), high - move, high)
             values[name] = (second + move, second)
         distances = {name: step if name == steep.metric else ZERO for name in metric_names(claim)}
-        witness = Witness(pair=PAIR, values=values, tasks=steep.tasks, distances=distances)
+        witness = Witness(pair=INVENTED, values=values, tasks=steep.tasks, distances=distances)
         if witness_excess(claim, witness) > 0:
             return witness
     return None
 
 
-def _over_distances(claim: IndividualClaim) -> tuple[Witness | None, Cases | None]:
+def _over_distances(claim: IndividualClaim, proof: Proof) -> Iterator[Proof]:
     """With a tolerance, the worst pair is no longer the nearest, so the distances are cut too."""
-    found: Subdivision[Witness] = Subdivision(cells=3000)
-    finished = found.refine(partial(_probe_distances, claim), lambda bound: bound <= 0 or found.value > 0)
-    return found.point, Cases(cuts=found.cuts) if finished and found.point is None else None
+    if claim.allowance.tolerance:
+        found: Subdivision[Witness] = Subdivision(cells=3000)
+        with clock.open_ended():
+            finished = found.refine(partial(_probe_distances, claim), lambda bound: bound <= 0 or found.value > 0)
+        if found.point or finished:
+            yield replace(proof, witness=found.point, distances=None if found.point else Cases(cuts=found.cuts))
 
 
 def _probe_distances(claim: IndividualClaim, cell: Cell) -> Probe[Witness] | None:
@@ -139,4 +206,4 @@ def _probe_distances(claim: IndividualClaim, cell: Cell) -> Probe[Witness] | Non
     best, tasks = max(probes, key=lambda entry: entry[0].value)
     charged = {metric.name for metric, weight in claim.allowance.weights if weight * claim.allowance.stretch}
     ranges = {**best.ranges, **{f"distance:{name}": spans[name] for name in spans if name in charged}}
-    return Probe(bound, best.value, Witness(pair=PAIR, values=best.point, tasks=tasks, distances=farthest), ranges)
+    return Probe(bound, best.value, Witness(pair=INVENTED, values=best.point, tasks=tasks, distances=farthest), ranges)

@@ -59,6 +59,19 @@ class Script:
             self._lines.append(f"(define-fun {self._defined[text]} () Real {text})")
         return Term(self, self._defined[text])
 
+    def total(self, terms: Iterable[Term | mpq]) -> Term:
+        terms = list(terms)
+        return self.term(call("+", *terms, *[0] * (2 - len(terms))))
+
+    def root(self, square: mpq) -> Term:
+        """The non-negative square root of a number."""
+        key = f"root {square}"
+        if key not in self._defined:
+            root = self.variable("r", f"the square root of {square}")
+            self.require(call("and", call(">=", root, 0), call("=", call("*", root, root), square)))
+            self._defined[key] = root.text
+        return Term(self, self._defined[key])
+
     def require(self, condition: str) -> None:
         self._lines.append(f"(assert {condition})")
 

@@ -1,0 +1,53 @@
+"""The JSON Schema of model files, made from the types that validate them."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import msgspec
+
+from faircert.files.groups import GROUP_SECTIONS
+from faircert.files.lotteries import LotterySection
+from faircert.files.mechanisms import MechanismSection
+from faircert.files.schema import (
+    FORMAT,
+    ClassifierSection,
+    IndividualSection,
+    MetricSection,
+    PeopleSection,
+    SlotSection,
+)
+
+_NAMED_TABLES = {
+    "metrics": [MetricSection],
+    "classifiers": [ClassifierSection],
+    "outcomes": [str],
+    "slots": [SlotSection],
+    "cohorts": [LotterySection, MechanismSection],
+    "claims": [IndividualSection, *GROUP_SECTIONS.values()],
+}
+
+
+def json_schema() -> dict[str, Any]:
+    """For editors that complete and check TOML against a schema."""
+    types = [PeopleSection, *(each for options in _NAMED_TABLES.values() for each in options)]
+    schemas, definitions = msgspec.json.schema_components(types)
+    schema_of = dict(zip(types, schemas, strict=True))
+    named = {
+        key: {"type": "object", "additionalProperties": {"anyOf": [schema_of[each] for each in options]}}
+        for key, options in _NAMED_TABLES.items()
+    }
+    return {
+        "$schema": "https://json-schema.org/draft/2020-12/schema",
+        "title": "faircert model",
+        "type": "object",
+        "properties": {
+            "format": {"const": FORMAT},
+            "title": {"type": "string"},
+            "people": schema_of[PeopleSection],
+            **named,
+        },
+        "required": ["claims"],
+        "additionalProperties": False,
+        "$defs": definitions,
+    }

@@ -1,0 +1,89 @@
+"""The best counterexample so far to an individual claim, and ways to better it on one pair of people."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from functools import partial
+
+from gmpy2 import mpq
+
+from faircert.checker.cuts import Cell
+from faircert.checker.gaps import Witness, freedom
+from faircert.checker.individual import witness_excess
+from faircert.model import clock
+from faircert.model.circuit import Circuit
+from faircert.model.errors import Rejected, TooLarge
+from faircert.model.individual import IndividualClaim
+from faircert.model.numbers import ONE, ZERO
+from faircert.search.corners import Values, probe_gap
+from faircert.search.subdivide import Probe, Subdivision
+
+Pair = tuple[int, int]
+_ROUNDS = 3
+
+
+class Incumbent(Subdivision[Witness]):
+    def __init__(self, claim: IndividualClaim) -> None:
+        super().__init__()
+        self.claim = claim
+        self.examples: dict[str, list[mpq]] = {}
+        """The witness's classifiers for everyone, where they promise parity."""
+
+    def offer(self, witness: Witness, everyone: Mapping[str, list[mpq]]) -> None:
+        """Keep a witness if the checker accepts it and it is the best so far."""
+        promised = self.claim.event(witness.tasks).promised
+        examples = {name: everyone[name] for name, coin in promised.items() if coin.parity}
+        try:
+            with clock.unlimited():
+                excess = witness_excess(self.claim, witness, examples)
+        except Rejected:
+            return
+        if excess > self.value:
+            self.value, self.point, self.examples = excess, witness, examples
+
+    def glance(self, pair: Pair, tasks: tuple[str, ...]) -> None:
+        """Try the best corners for a pair. This is brief, so it may finish after time has run out."""
+        circuit = self.claim.event(tasks)
+        try:
+            with clock.limit_afresh(max(clock.remaining(), 0.5)):
+                if (found := self._probe(pair, tasks, {})) and found.point.values.keys() == circuit.promised.keys():
+                    self.offer(*self._with_parity(circuit, pair, found.point))
+        except TooLarge:
+            pass
+
+    def explore(self, pair: Pair, tasks: tuple[str, ...]) -> None:
+        """Cut the ranges of repeated classifiers, to find a pair's true worst case and bring its bound down to it."""
+        if not any(coin.parity for coin in self.claim.event(tasks).promised.values()):
+            with clock.open_ended():
+                self.refine(partial(self._probe, pair, tasks))
+
+    def _probe(self, pair: Pair, tasks: tuple[str, ...], cell: Cell) -> Probe[Witness] | None:
+        claim, circuit = self.claim, self.claim.event(tasks)
+        assert claim.people is not None
+        freedoms = {name: freedom(coin, *pair) for name, coin in circuit.coins.items()}
+        if (found := probe_gap(circuit, freedoms, cell, pair, claim.allowance.between(*pair))) is None:
+            return None
+        witness = Witness(pair=(claim.people.id(pair[0]), claim.people.id(pair[1])), values=found.point, tasks=tasks)
+        return Probe(found.bound, found.value, witness, found.ranges)
+
+    def _with_parity(self, circuit: Circuit, pair: Pair, witness: Witness) -> tuple[Witness, dict[str, list[mpq]]]:
+        """Corners ignore parity. Each classifier that promises it takes, in turn, its best reply to the others."""
+        values, everyone = dict(witness.values), {}
+        tied = [coin for coin in circuit.promised.values() if coin.parity]
+        for coin in tied * (_ROUNDS if len(tied) > 1 else 1):
+            from faircert.search.promises import farthest
+
+            gains = {
+                pair[0]: _gain(circuit, values, coin.name, pair, 0),
+                pair[1]: -_gain(circuit, values, coin.name, pair, 1),
+            }
+            everyone[coin.name] = farthest(coin, self.claim.people, {person: -gain for person, gain in gains.items()})
+            values[coin.name] = everyone[coin.name][pair[0]], everyone[coin.name][pair[1]]
+        return Witness(pair=witness.pair, values=values, tasks=witness.tasks), everyone
+
+
+def _gain(circuit: Circuit, values: Values, name: str, pair: Pair, side: int) -> mpq:
+    """How much one person's chance rises when a classifier goes from never to always saying yes."""
+    chosen = {other: both[side] for other, both in values.items()}
+    gain: mpq = circuit.chance(pair[side], {**chosen, name: ONE}) - circuit.chance(pair[side], {**chosen, name: ZERO})
+    return gain

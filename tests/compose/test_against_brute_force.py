@@ -1,0 +1,72 @@
+"""The reductions, brute force and the direct SMT encoding agree on random small models."""
+
+import csv
+import math
+import os
+import random
+from fractions import Fraction as F
+
+import pytest
+from compose.random_models import RandomModel
+
+import faircert
+
+SEEDS = int(os.environ.get("FAIRCERT_SEEDS", "60"))
+
+
+@pytest.mark.parametrize("seed", range(SEEDS))
+def test_the_excess_is_the_true_worst_case(seed, tmp_path):
+    case = RandomModel(random.Random(seed))
+    expected = case.brute_force_excess()
+    if expected is None:
+        with pytest.raises(faircert.InputError, match="no classifier keeps these promises"):
+            faircert.check(case.build())
+        return
+    result = faircert.check(case.build())
+    claim = result.claims["claim"]
+    assert (claim.excess, claim.excess_bound, claim.evidence) == (expected, expected, "checked")
+    assert faircert.verify(case.build(), result.certificate).verdict == ("refuted" if expected else "proved")
+    assert claim.verdict.upper() in str(result)
+
+    result.save_witness(tmp_path / "witness.csv")
+    rows = list(csv.DictReader((tmp_path / "witness.csv").read_text().splitlines()))
+    for name, shown in (claim.witness or {}).items():
+        values = [F(row[name]) for row in rows]
+        assert case.keeps_promises(name, values)
+        assert all(values[int(person)] == value for person, value in shown.items())
+
+
+@pytest.mark.parametrize("seed", range(SEEDS))
+def test_the_least_stretch_is_what_close_pairs_feel(seed):
+    case = RandomModel(random.Random(seed), universal=True)
+    case.tolerance, case.stretch = F(0), F(0)
+    result = faircert.check(case.build())
+    stretch = result.claims["claim"].stretch
+    assert result.claims["claim"].stretch_bound is None
+
+    def gap(m, n):
+        case.distances = {"m": {(0, 1): m}, "n": {(0, 1): n}}
+        return case.brute_force_excess()
+
+    tiny = F(1, 10**9)
+    felt = [gap(tiny, 0) / tiny, gap(0, tiny) / tiny / case.claim_weights.get("n", tiny)]
+    if stretch == math.inf:
+        assert max(felt) > 10**4
+    else:
+        assert stretch - F(1, 10**6) <= max(felt) <= stretch
+        assert gap(F(3, 10), F(1, 5)) <= stretch * (F(3, 10) + F(1, 5) * case.claim_weights.get("n", 0))
+    assert result.verdict == ("refuted" if stretch else "proved")
+
+
+@pytest.mark.parametrize("universal", [False, True])
+@pytest.mark.parametrize("seed", range(SEEDS // 6))
+def test_the_engines_agree(seed, universal):
+    case = RandomModel(random.Random(1000 + seed), classifiers=2, universal=universal)
+    if not all(map(case.vertices, case.classifiers)):
+        pytest.skip("the promises conflict")
+    reduced, direct = (
+        faircert.check(case.build(), engine=engine, timeout=60).claims["claim"] for engine in ("auto", "smt")
+    )
+    assert reduced.verdict != "unknown"
+    for figure in ("verdict", "excess", "excess_bound", "stretch"):
+        assert getattr(direct, figure) == getattr(reduced, figure)
