@@ -4,6 +4,8 @@ from faircert.model.errors import from_extra
 
 from_extra("sklearn", "learn")
 
+from faircert.learn.bounds import promises  # noqa: E402
 from faircert.learn.estimator import PreferenceClassifier  # noqa: E402
+from faircert.learn.known import scores  # noqa: E402
 
-__all__ = ["PreferenceClassifier"]
+__all__ = ["PreferenceClassifier", "promises", "scores"]
