@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import datetime
 import hashlib
 import re
 import unicodedata
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -19,6 +20,10 @@ from faircert.model.numbers import ONE, ZERO, read_number, spell
 
 _TRUTH = {"true": ONE, "false": ZERO}
 _ZERO_PADDED = re.compile(r"[+-]?0\d")
+SHORTEST_DECIMAL = r"0|-?[1-9][0-9]{0,99}|-?(?:0|[1-9][0-9]{0,99})\.[0-9]{0,99}[1-9]"
+"""Numbers that are their own `value_key`."""
+_is_shortest = re.compile(SHORTEST_DECIMAL).fullmatch
+_BATCH = 2**12
 
 
 def fold(text: str) -> str:
@@ -37,9 +42,24 @@ def plain_number(text: str) -> mpq | None:
 
 def value_key(text: str) -> str:
     """Equal for cells that hold one value: `1` and `1.0` do, while `01` is a code of its own."""
+    if _is_shortest(text):
+        return text
     text = fold(text)
     number = plain_number(text)
     return text if number is None else spell(number)
+
+
+def cell_text(cell: object) -> str:
+    """A Python value as a cell. None and NaN are missing, and a float of any width has its shortest spelling."""
+    if isinstance(cell, str):
+        return cell.strip()
+    if isinstance(cell, bool | np.bool_):
+        return "true" if cell else "false"
+    if isinstance(cell, float | np.floating):
+        return "" if cell != cell else str(cell).removesuffix(".0")
+    if isinstance(cell, datetime.datetime):
+        return "" if cell != cell else str(cell).removesuffix(" 00:00:00")
+    return "" if cell is None or type(cell).__name__ == "NAType" else str(cell).strip()
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,6 +80,17 @@ class Labels:
         codes = self.codes[rows]
         used = np.bincount(codes, minlength=len(self.names)) > 0
         return Labels((np.cumsum(used) - 1)[codes], [self.names[code] for code in np.flatnonzero(used)])
+
+    def by_first_row(self) -> Labels:
+        """Renumbered in order of appearance, so that groups come in one order however a table is held."""
+        first = np.full(len(self.names), len(self.codes))
+        np.minimum.at(first, self.codes, np.arange(len(self.codes)))
+        order = np.argsort(first)
+        return Labels(np.argsort(order)[self.codes], [self.names[code] for code in order])
+
+
+def _utf8(text: str) -> bytes:
+    return text.encode(errors="surrogatepass")
 
 
 class Column(ABC):
@@ -99,11 +130,22 @@ class Column(ABC):
         """Which cells have one of these `value_key`s."""
         return np.array([key in keys for key in self.keys], dtype=bool)[self.spellings.codes]
 
+    def matches(self, pattern: str) -> Mask:
+        """Which cells match a regular expression from end to end."""
+        fits = re.compile(pattern).fullmatch
+        return np.array([bool(fits(name)) for name in self.spellings.names], dtype=bool)[self.spellings.codes]
+
+    def respelled(self, pattern: str, old: str, new: str) -> Column:
+        """With `old` replaced by `new` in the cells that match."""
+        fits = re.compile(pattern).fullmatch
+        merged = Labels.of(name.replace(old, new) if fits(name) else name for name in self.spellings.names)
+        return TextColumn(Labels(merged.codes[self.spellings.codes], merged.names))
+
     def text(self, row: int) -> str:
         return self.spellings.names[self.spellings.codes[row]]
 
     def texts(self) -> list[str]:
-        return [self.spellings.names[code] for code in self.spellings.codes.tolist()]
+        return np.array(self.spellings.names, dtype=object)[self.spellings.codes].tolist()  # type: ignore[no-any-return]
 
     def first_repeat(self) -> int | None:
         """The first row that is spelled like an earlier one."""
@@ -112,7 +154,22 @@ class Column(ABC):
         return int(repeated.argmax()) if repeated.any() else None
 
     def digest(self) -> str:
-        return hashlib.sha256("\x1f".join(self.texts()).encode()).hexdigest()
+        """Part of the certificate format, so fixed for good: docs/tables.md defines it."""
+        return self._digest
+
+    @cached_property
+    def _digest(self) -> str:
+        lengths, batches = self._key_bytes()
+        hashed = hashlib.sha256(lengths.astype("<u4").tobytes())
+        for batch in batches:
+            hashed.update(batch)
+        return hashed.hexdigest()
+
+    def _key_bytes(self) -> tuple[Rows, Iterator[bytes]]:
+        """The length in UTF-8 of each cell's `value_key`, and those keys end to end."""
+        keys, codes = np.array(list(map(_utf8, self.keys)), dtype=object), self.spellings.codes
+        batches = (b"".join(keys[codes[start : start + _BATCH]].tolist()) for start in range(0, len(codes), _BATCH))
+        return np.fromiter(map(len, keys), dtype=np.intp)[codes], batches
 
 
 class TextColumn(Column):
@@ -121,14 +178,13 @@ class TextColumn(Column):
 
     @staticmethod
     def of(cells: Iterable[object]) -> TextColumn:
-        """A column of Python values. None and NaN are missing."""
-        return TextColumn(Labels.of("" if cell is None or cell != cell else str(cell).strip() for cell in cells))
+        return TextColumn(Labels.of(map(cell_text, cells)))
 
     def _spellings(self) -> Labels:
         return self._labels
 
     def take(self, rows: Rows) -> Column:
-        return TextColumn(self._labels.take(rows))
+        return TextColumn(self._labels.take(rows).by_first_row())
 
 
 class NumberColumn(Column):
@@ -174,21 +230,46 @@ class Table:
     names: Sequence[str]
     columns: Sequence[Column]
     count: int
+    doubts: Mapping[int, str] = field(default_factory=dict)
+    """Rows of a file that seem not to be people, with what each looks like."""
+
+    @cached_property
+    def _by_name(self) -> dict[str, list[Column]]:
+        copies: dict[str, list[Column]] = {}
+        for name, column in zip(self.names, self.columns, strict=True):
+            copies.setdefault(fold(name), []).append(column)
+        return copies
 
     def __contains__(self, name: str) -> bool:
-        return fold(name) in map(fold, self.names)
+        return fold(name) in self._by_name
+
+    def unknown_column(self, name: str, others: Iterable[str] = ()) -> InputError:
+        """The likeliest cause may be that the wrong row was taken for the header."""
+        error = unknown_name("column", name, [*self.names, *others])
+        for row in range(min(self.count, 10)):
+            if any(fold(column.text(row)) == fold(name) for column in self.columns):
+                error.remedy = (
+                    f"It is a cell of row {row + 1}. If that row is the header, set skip to the rows above it."
+                )
+                return error
+        if any(plain_number(known) is not None for known in self.names):
+            error.remedy += " If the file has no header, list its columns with the key header."
+        elif len(self.names) == 1 and fold(name) in fold(self.names[0]):
+            error.remedy += " If that is several columns, set delimiter."
+        return error
 
     def column(self, name: str) -> Column:
-        copies = [column for known, column in zip(self.names, self.columns, strict=True) if fold(known) == fold(name)]
-        if not copies:
-            raise unknown_name("column", name, self.names)
-        if len(copies) > 1 and len({tuple(map(value_key, copy.texts())) for copy in copies}) > 1:
+        if name not in self:
+            raise self.unknown_column(name)
+        copies = self._by_name[fold(name)]
+        if len(copies) > 1 and len({copy.digest() for copy in copies}) > 1:
             raise InputError(f"{len(copies)} columns are named {quoted(name)}, and they differ", "Rename all but one.")
         return copies[0]
 
     def digest(self) -> str:
-        """Depends on the cells alone, so it survives a change of line endings, delimiter or compression."""
-        parts = sorted(
-            f"{fold(name)}\x1f{column.digest()}" for name, column in zip(self.names, self.columns, strict=True)
+        """Depends on the values alone, not on how they are spelled or stored. docs/tables.md defines it."""
+        lines = sorted(
+            f"{hashlib.sha256(_utf8(fold(name))).hexdigest()} {column.digest()}\n"
+            for name, column in zip(self.names, self.columns, strict=True)
         )
-        return hashlib.sha256("\x1e".join(parts).encode()).hexdigest()
+        return hashlib.sha256(f"{self.count}\n{''.join(lines)}".encode()).hexdigest()

@@ -108,7 +108,7 @@ class People:
             elif name in self.table:
                 self._values[key] = self._read(name)
             elif self.table.names:
-                raise unknown_name("column", name, [*self.table.names, *self._derived])
+                raise self.table.unknown_column(name, self._derived)
             else:
                 raise InputError(
                     f"there is no column {quoted(name)}, since there are no people", "Add [people], or use a number."
@@ -155,6 +155,15 @@ class People:
         value = self.lookup(name)
         self._refuse(value.faults, needed)
         return value.column.values
+
+    def refuse_doubtful_rows(self) -> None:
+        """A totals row would pass for a person, and could change a verdict unseen."""
+        doubtful = np.intersect1d(np.fromiter(self.table.doubts, np.intp), self.table_rows) if self.table.doubts else ()
+        for row in doubtful:
+            raise InputError(
+                f"row {row + 1} looks like {self.table.doubts[row]}, not a person",
+                "Leave it out with where, or with skip_footer = 1 if it is the last. If it is a person, set skip_footer = 0.",
+            )
 
     def require_present(self, name: str) -> None:
         self._refuse(self.lookup(name).faults, None)

@@ -1,0 +1,119 @@
+"""CSV and TSV."""
+
+from __future__ import annotations
+
+import contextlib
+import csv
+import io
+import itertools
+import re
+from collections.abc import Iterator
+
+from faircert.files.tables.layout import HEAD_ROWS, MANY_ROWS, Header, Line, extent, find_header, table_from_lines
+from faircert.files.tables.options import TableOptions
+from faircert.files.tables.sizes import refuse_oversized
+from faircert.model import limits
+from faircert.model.columns import Table
+from faircert.model.errors import InputError, quoted
+
+_DELIMITERS = "\t;,|"
+"""In order of preference, where two fit equally well: the rarer in ordinary text, the likelier to be meant."""
+
+
+def read_delimited(data: bytes, options: TableOptions) -> Table:
+    data = _as_utf8(data, options.encoding)
+    line_count = data.count(b"\n")
+    refuse_oversized(line_count, 1)
+    delimiter = _delimiter(data, options)
+    if b'" ' in data:
+        data = re.sub(rb'"(?<!"") +(?=$|%b)' % re.escape(delimiter.encode()), b'"', data, flags=re.MULTILINE)
+    head = list(itertools.islice(_lines(data, delimiter), (options.skip or 0) + HEAD_ROWS))
+    header = find_header([row for _, row in head], options)
+    refuse_oversized(line_count, len(header.names))
+    if line_count >= MANY_ROWS and not options.skip_footer:
+        lines_above = head[header.rows - 1][0] if header.rows else 0
+        if table := _split_in_bulk(data.split(b"\n", lines_above)[-1], delimiter, header):
+            return table
+    return table_from_lines(header, itertools.islice(_lines(data, delimiter), header.rows, None), options)
+
+
+def _as_utf8(data: bytes, encoding: str | None) -> bytes:
+    """With no byte-order mark, and with every line ending in a line feed."""
+    remedy = 'Save it as UTF-8, or set encoding: "cp1252" for Western Windows, "utf-16" for Excel\'s Unicode text.'
+    not_text = InputError(f"the file is not {quoted(encoding) if encoding else 'UTF-8'} text", remedy)
+    try:
+        data = data.decode(encoding or "utf-8").removeprefix("\ufeff").encode()
+    except LookupError:
+        raise InputError(f"unknown encoding {quoted(encoding)}", remedy) from None
+    except ValueError:
+        raise not_text from None
+    if b"\0" in data:
+        raise not_text
+    return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in data else data
+
+
+def _text_lines(data: bytes) -> Iterator[str]:
+    file = io.BytesIO(data)
+    while line := file.readline(limits.LINE_BYTES + 1):
+        if len(line) > limits.LINE_BYTES:
+            raise InputError(
+                f"a line is over the limit of {limits.LINE_BYTES // 2**20} MiB", "Check that it is a table."
+            )
+        yield line.decode()
+
+
+def _lines(data: bytes, delimiter: str) -> Iterator[Line]:
+    reader = csv.reader(_text_lines(data), delimiter=delimiter, skipinitialspace=True, strict=True)
+    last = 0
+    try:
+        for row in reader:
+            yield (last := reader.line_num), row
+    except csv.Error as error:
+        raise InputError(
+            f"the row that starts on line {last + 1} cannot be read: {error}",
+            'Close each quoted cell, and write a quote inside one as "".',
+        ) from None
+
+
+def _delimiter(data: bytes, options: TableOptions) -> str:
+    if options.delimiter is None:
+        return max(_DELIMITERS, key=lambda delimiter: _fit(data, delimiter, options))
+    if len(options.delimiter) != 1 or options.delimiter in '"\r\n\0' or not options.delimiter.isascii():
+        raise InputError(f"{quoted(options.delimiter)} cannot be the delimiter", r'Give one, such as ";" or "\t".')
+    return options.delimiter
+
+
+def _fit(data: bytes, delimiter: str, options: TableOptions) -> tuple[bool, int, int, bool]:
+    """How well a delimiter explains the first rows: whether it splits the header, and how many rows then agree."""
+    head = []
+    with contextlib.suppress(InputError):
+        for _, row in itertools.islice(_lines(data, delimiter), (options.skip or 0) + HEAD_ROWS):
+            refuse_oversized(0, len(row))
+            head.append(row)
+    if not any(map(extent, head[options.skip or 0 :])):
+        return False, 0, 0, delimiter == ","
+    header = find_header(head, options)
+    width = len(header.names)
+    agreeing = sum(extent(row) <= width and len(row) >= extent(header.names) for row in head[header.rows :])
+    return width > 1 and agreeing > 0, agreeing, width, delimiter == "," and width == 1
+
+
+def _split_in_bulk(body: bytes, delimiter: str, header: Header) -> Table | None:
+    """With no quotes and the same delimiters on every line, reading is only splitting, and Polars does that fast."""
+    body, width = body.rstrip(b"\n"), len(header.names)
+    regular = body.count(delimiter.encode()) == (body.count(b"\n") + 1) * (width - 1)
+    if not regular or b'"' in body or width == 1 or delimiter == " ":
+        return None
+    import polars as pl
+
+    from faircert.files.tables.series import SPACES, series_column
+
+    schema = {str(index): pl.String for index in range(width)}
+    try:
+        frame = pl.read_csv(body, has_header=False, separator=delimiter, quote_char=None, schema=schema)
+    except pl.exceptions.PolarsError:
+        return None
+    if frame.select(pl.any_horizontal(pl.all().str.len_bytes().max() > limits.CELL_CHARACTERS)).item():
+        return None
+    frame = frame.filter(pl.any_horizontal(pl.all().str.strip_chars_start(SPACES) != ""))
+    return Table(header.names, list(map(series_column, frame)), len(frame))

@@ -1,0 +1,134 @@
+"""Tables whose cells have types: inline rows, data frames and Parquet."""
+
+from __future__ import annotations
+
+import io
+import sys
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from faircert.files.tables.layout import MANY_ROWS, column_of
+from faircert.files.tables.sizes import refuse_expansion, refuse_oversized
+from faircert.model.columns import Column, Table, cell_text, fold
+from faircert.model.errors import InputError, quoted
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+def table_from_rows(rows: Sequence[Mapping[str, Any]]) -> Table:
+    """Rows that each map column names to cells. A cell that a row leaves out is missing."""
+    names: dict[str, str] = {}
+    folded = []
+    for number, row in enumerate(rows, 1):
+        if not isinstance(row, Mapping):
+            raise InputError(
+                f"row {number} does not name its columns", "Give each row as a mapping from names to cells."
+            )
+        if any(isinstance(cell, list | dict) for cell in row.values()):
+            raise InputError(f"row {number} holds a list or a table", "Give each column one number or text.")
+        keys = [fold(str(name)) for name in row]
+        if len(set(keys)) < len(row):
+            raise InputError(f"row {number} names a column twice", "Column names match regardless of case: keep one.")
+        for key, name in zip(keys, row, strict=True):
+            names.setdefault(key, str(name))
+        folded.append(dict(zip(keys, row.values(), strict=True)))
+    # Rows that each bring a new name would otherwise make a table that is the square of the file's size.
+    refuse_oversized(len(rows), len(names))
+    refuse_expansion(sum(map(len, folded)), 8 * len(rows) * len(names))
+    columns = [column_of([cell_text(row.get(key)) for row in folded]) for key in names]
+    return Table(list(names.values()), columns, len(rows))
+
+
+def table_from_frame(frame: Any) -> Table:
+    """A pandas or Polars frame, or a mapping from column names to arrays."""
+    named = _named_arrays(frame)
+    for name, cells in named:
+        if isinstance(cells, str | Mapping) or not hasattr(cells, "__len__") or len(getattr(cells, "shape", [0])) != 1:
+            raise InputError(f"column {quoted(name)} is not a flat array", "Give it one value for each person.")
+        if len(cells) != len(named[0][1]):
+            cause = (
+                f"column {quoted(name)} has {len(cells):,} values, and {quoted(named[0][0])} has {len(named[0][1]):,}"
+            )
+            raise InputError(cause, "Give each column one value for each person.")
+    count = len(named[0][1]) if named else 0
+    return Table([str(name).strip() for name, _ in named], [_column(cells) for _, cells in named], count)
+
+
+def read_parquet(data: bytes) -> Table:
+    import polars as pl
+
+    try:
+        scan = pl.scan_parquet(io.BytesIO(data))
+        rows, columns = scan.select(pl.len()).collect().item(), len(scan.collect_schema())
+        refuse_oversized(rows, columns)
+        refuse_expansion(len(data), rows * columns)
+        frame = scan.collect()
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+        raise InputError(f"cannot read the Parquet file: {quoted(error, 100)}", "Save it again.") from None
+    texts = [cells for cells in frame if cells.dtype == pl.String]
+    refuse_expansion(len(data), sum(int(cells.str.len_bytes().cast(pl.Int64).sum()) for cells in texts))
+    return table_from_frame(frame)
+
+
+def _is(value: object, library: str, *kinds: str) -> bool:
+    """Nothing can be of a library's type unless that library has been imported, so there is no need to import it."""
+    return library in sys.modules and isinstance(value, tuple(getattr(sys.modules[library], kind) for kind in kinds))
+
+
+def _named_arrays(frame: Any) -> list[tuple[object, Any]]:
+    if _is(frame, "polars", "DataFrame", "LazyFrame"):
+        return [(cells.name, cells) for cells in frame.lazy().collect()]
+    if _is(frame, "pandas", "DataFrame"):
+        levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
+        return [*((name, frame.index.get_level_values(name)) for name in levels), *frame.items()]
+    if isinstance(frame, Mapping):
+        return list(frame.items())
+    if isinstance(frame, np.ndarray) and frame.dtype.names:
+        return [(name, frame[name]) for name in frame.dtype.names]
+    raise InputError(
+        f"a {type(frame).__name__} has no named columns",
+        "Give a pandas or Polars frame, a mapping from names to arrays, a list of rows or a file's path.",
+    )
+
+
+def _column(cells: Any) -> Column:
+    if _is(cells, "polars", "Series"):
+        return _from_series(cells)
+    if hasattr(cells, "isna"):
+        present = ~np.asarray(cells.isna())
+        # With its gaps taken out, a nullable or categorical column converts to the type of its values.
+        return _from_array(np.asarray(cells[present]), present)
+    if isinstance(cells, np.ndarray):
+        present = ~np.ma.getmaskarray(cells)
+        return _from_array(np.asarray(cells)[present], present)
+    return column_of(list(map(cell_text, cells)))
+
+
+def _from_array(values: Any, present: Any) -> Column:
+    if len(values) >= MANY_ROWS and values.dtype.isnative and values.dtype.char in "?bBhHiIlLqQfd":
+        import polars as pl
+
+        places = pl.Series(np.where(present, np.cumsum(present) - 1, len(values)))
+        return _from_series(pl.Series(values).extend_constant(None, 1).gather(places))
+    texts = np.full(len(present), "", dtype=object)
+    texts[present] = list(
+        map(cell_text, values.astype("datetime64[us]").tolist() if values.dtype.kind == "M" else values)
+    )
+    return column_of(texts.tolist())
+
+
+def _from_series(cells: pl.Series) -> Column:
+    import polars as pl
+
+    from faircert.files.tables.series import series_column
+
+    if cells.dtype in (pl.Float32, pl.Float64):
+        return series_column(cells.fill_nan(None).cast(pl.String).str.strip_suffix(".0"))
+    if cells.dtype.is_float():
+        return _column(cells.to_numpy())
+    if cells.dtype.is_numeric() or cells.dtype in (pl.String, pl.Boolean, pl.Categorical, pl.Enum, pl.Date):
+        return series_column(cells.cast(pl.String))
+    return column_of(list(map(cell_text, cells.to_list())))

@@ -1,0 +1,77 @@
+"""From files of any supported kind to one table."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from faircert.files.documents import read_bytes
+from faircert.files.tables.delimited import read_delimited
+from faircert.files.tables.doubts import doubtful_rows
+from faircert.files.tables.frames import read_parquet
+from faircert.files.tables.layout import column_of, without_unused_columns
+from faircert.files.tables.notation import in_plain_notation
+from faircert.files.tables.options import TableOptions
+from faircert.files.tables.sizes import gunzip, refuse_oversized
+from faircert.files.tables.workbook import read_workbook
+from faircert.model import limits
+from faircert.model.columns import Column, Table, fold
+from faircert.model.errors import InputError, at, quoted
+
+_GZIP, _ZIP, _PARQUET, _OLD_EXCEL = b"\x1f\x8b", b"PK\x03\x04", b"PAR1", b"\xd0\xcf\x11\xe0"
+
+
+def read_table(paths: Sequence[Path], options: TableOptions) -> Table:
+    """The rows of these files, one after another."""
+    if len({path.absolute() for path in paths}) < len(paths):
+        raise InputError("a file is listed twice", "List each once.", "file")
+    if len(paths) == 1:
+        return _read_file(paths[0], options)
+    tables: list[Table] = []
+    for path in paths:
+        with at(path.name):
+            table = _read_file(path, options)
+            tables.append(_in_order(table, tables[0].names) if tables else table)
+    return _stacked(tables)
+
+
+def _read_file(path: Path, options: TableOptions) -> Table:
+    data = read_bytes(path, limits.TABLE_BYTES)
+    if data.startswith(_GZIP):
+        data = gunzip(data)
+    if data.startswith(_OLD_EXCEL):
+        raise InputError("the workbook has a password, or is in the old xls format", "Save it as plain xlsx or CSV.")
+    if data.startswith(_PARQUET) and (data.endswith(_PARQUET) or path.suffix.lower() == ".parquet"):
+        return read_parquet(data)
+    table = read_workbook(data, options) if data.startswith(_ZIP) else read_delimited(data, options)
+    table = in_plain_notation(without_unused_columns(table), options)
+    return table if options.skip_footer is not None else replace(table, doubts=doubtful_rows(table))
+
+
+def _in_order(table: Table, names: Sequence[str]) -> Table:
+    """The table's columns in the order of the first file's."""
+    waiting: dict[str, list[Column]] = {}
+    for name, column in zip(table.names, table.columns, strict=True):
+        waiting.setdefault(fold(name), []).append(column)
+    remedy = "Give every file the same columns."
+    columns = []
+    for name in names:
+        if not waiting.get(fold(name)):
+            raise InputError(f"the first file has a column {quoted(name)}, and this one has not", remedy)
+        columns.append(waiting[fold(name)].pop(0))
+    for name, left in waiting.items():
+        if left:
+            raise InputError(f"this file has a column {quoted(name)}, and the first has not", remedy)
+    return replace(table, names=names, columns=columns)
+
+
+def _stacked(tables: Sequence[Table]) -> Table:
+    count, doubts = 0, {}
+    for table in tables:
+        doubts |= {count + row: doubt for row, doubt in table.doubts.items()}
+        count += table.count
+    refuse_oversized(count, len(tables[0].names))
+    stacks = zip(*(table.columns for table in tables), strict=True)
+    columns = [column_of([text for part in stack for text in part.texts()]) for stack in stacks]
+    return Table(tables[0].names, columns, count, doubts)

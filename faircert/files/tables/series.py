@@ -1,0 +1,169 @@
+"""Long columns of mostly different cells, held in Polars so that no Python runs for each cell.
+
+`model.columns` defines what a cell means. Only spellings whose meaning is plain are handled here in bulk; any other
+goes through that definition, once for each distinct spelling.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from faircert.model.columns import SHORTEST_DECIMAL, Column, Labels, TextColumn, value_key
+from faircert.model.exact import Exact, Mask, Rows, integers
+
+_FEW_SPELLINGS = 4_000
+SPACES = "".join(filter(str.isspace, map(chr, range(0x3001))))
+_DECIMAL = r"[+-]?(?:0|[1-9][0-9]{0,99})(?:\.[0-9]{0,99})?(?:[eE][+-]?[0-9]{1,2})?"
+_PRINTABLE_ASCII = "[ -~]*"
+_MAYBE_NUMBER = r"(?i:[-+.0-9][-+.0-9e/ ]*|true|false)"
+_BATCH = 2**16
+
+
+def series_column(cells: pl.Series) -> Column:
+    """A column from text, where null is missing."""
+    cells = cells.fill_null("").str.strip_chars(SPACES).rename("cell")
+    few = len(cells) == 0 or cells.approx_n_unique() <= _FEW_SPELLINGS  # type: ignore[operator]
+    return TextColumn(_labels(cells)) if few else SeriesColumn(cells)
+
+
+def _labels(cells: pl.Series) -> Labels:
+    names = cells.unique(maintain_order=True)
+    if len(names) == len(cells):
+        return Labels(np.arange(len(cells)), names.to_list())
+    codes = cells.replace_strict(names, pl.int_range(len(names), eager=True))
+    return Labels(codes.to_numpy().astype(np.intp), names.to_list())
+
+
+def _match(cells: pl.Series, pattern: str) -> Mask:
+    return cells.str.contains(f"^(?:{pattern})$").to_numpy()
+
+
+def _shortest(decimals: pl.Series) -> pl.Series:
+    """Cells that match `_DECIMAL`, with no exponent and no sign or zero to spare."""
+    mantissa, exponent, digits, point = map(pl.col, ("mantissa", "exponent", "digits", "point"))
+    unsigned = pl.col("cell").str.strip_chars_start("+-").str.replace("E", "e", literal=True)
+    length = digits.str.len_bytes().cast(pl.Int64)
+    whole = digits.str.slice(0, point).str.strip_chars_start("0").str.zfill(1)
+    text = (whole + "." + digits.str.slice(point).str.strip_chars_end("0")).str.strip_suffix(".")
+    return (
+        decimals.to_frame("cell")
+        .with_columns(parts=unsigned.str.split_exact("e", 1).struct.rename_fields(["mantissa", "exponent"]))
+        .unnest("parts")
+        .with_columns(
+            digits=mantissa.str.replace(".", "", literal=True),
+            point=mantissa.str.find(".", literal=True).fill_null(mantissa.str.len_bytes()).cast(pl.Int64)
+            + exponent.cast(pl.Int64).fill_null(0),
+        )
+        # Zeros go on whichever end the point has moved past.
+        .with_columns(
+            digits=digits.str.zfill(length - point.clip(upper_bound=0))
+            + digits.str.slice(0, 0).str.zfill((point - length).clip(0)),
+            point=point.clip(0),
+        )
+        .with_columns(text=text)
+        .select(
+            pl.when(pl.col("cell").str.starts_with("-") & (pl.col("text") != "0"))
+            .then("-" + pl.col("text"))
+            .otherwise("text")
+        )
+        .to_series()
+    )
+
+
+def _exact(decimals: pl.Series) -> Exact:
+    """Decimals with no exponent, over one power of ten."""
+    after_point = decimals.str.len_bytes() - decimals.str.find(".", literal=True) - 1
+    places = after_point.fill_null(0).to_numpy().astype(np.intp)
+    digits = decimals.str.replace(".", "", literal=True)
+    small = digits.cast(pl.Int64, strict=False)
+    if small.is_between(-(10**18), 10**18).fill_null(False).all():
+        mantissas = small.to_numpy()
+    else:
+        mantissas = np.fromiter(map(int, digits), dtype=object, count=len(digits))
+    most = int(places.max(initial=0))
+    if mantissas.dtype != object and (np.abs(mantissas) * 10.0 ** (most - places)).max(initial=0) < 2.0**61:
+        # Only a zero can be shifted by more than 18 places and still fit.
+        return Exact(mantissas * 10 ** np.minimum(most - places, 18), 10**most)
+    powers = integers(10**shift for shift in range(most + 1)).astype(object)
+    return Exact(mantissas * powers[most - places], 10**most)
+
+
+class SeriesColumn(Column):
+    def __init__(self, cells: pl.Series) -> None:
+        self._cells = cells
+
+    def _spellings(self) -> Labels:
+        return _labels(self._cells)
+
+    def take(self, rows: Rows) -> Column:
+        taken = SeriesColumn(self._cells.gather(rows))
+        if "_keyed" in vars(self):
+            taken._keyed = self._keyed[0].gather(rows), self._keyed[1][rows]
+        return taken
+
+    @cached_property
+    def _keyed(self) -> tuple[pl.Series, Mask]:
+        """Each cell's `value_key`, and which cells are short decimals."""
+        is_decimal = _match(self._cells, SHORTEST_DECIMAL)
+        rows = np.flatnonzero(~is_decimal)
+        if not len(rows):
+            return self._cells, is_decimal
+        rest = self._cells.gather(rows)
+        decimal = _match(rest, _DECIMAL)
+        plain = _match(rest, _PRINTABLE_ASCII) & ~_match(rest, _MAYBE_NUMBER)
+        other = _labels(rest.filter(~decimal & ~plain))
+        parts = [
+            self._cells,
+            _shortest(rest.filter(decimal)),
+            rest.filter(plain).str.to_lowercase(),
+            pl.Series(list(map(value_key, other.names)), dtype=pl.String).gather(other.codes),
+        ]
+        source = np.arange(len(self._cells))
+        source[np.concatenate([rows[decimal], rows[plain], rows[~decimal & ~plain]])] = len(source) + np.arange(
+            len(rows)
+        )
+        is_decimal[rows[decimal]] = True
+        return pl.concat(parts).gather(source), is_decimal
+
+    @cached_property
+    def numbers(self) -> tuple[Exact, Mask]:
+        keys, is_decimal = self._keyed
+        if is_decimal.all():
+            return _exact(keys), is_decimal
+        exact = _exact(keys.zip_with(pl.Series(is_decimal), pl.Series(["0"])))
+        others, is_number = TextColumn(_labels(self._cells.zip_with(pl.Series(~is_decimal), pl.Series(["0"])))).numbers
+        return (exact + others if others.num.any() else exact), is_number
+
+    @cached_property
+    def values(self) -> Labels:
+        keys = self._keyed[0]
+        return Labels(_labels(keys).codes, self._cells.filter(keys.is_first_distinct()).to_list())
+
+    def holds(self, keys: Collection[str]) -> Mask:
+        return self._keyed[0].is_in(list(keys)).to_numpy()
+
+    def matches(self, pattern: str) -> Mask:
+        return _match(self._cells, pattern)
+
+    def respelled(self, pattern: str, old: str, new: str) -> Column:
+        changed = self._cells.str.replace_all(old, new, literal=True)
+        return SeriesColumn(changed.zip_with(pl.Series(self.matches(pattern)), self._cells))
+
+    def text(self, row: int) -> str:
+        return str(self._cells[int(row)])
+
+    def texts(self) -> list[str]:
+        return self._cells.to_list()
+
+    def first_repeat(self) -> int | None:
+        first = self._cells.is_first_distinct()
+        return None if first.all() else first.arg_min()
+
+    def _key_bytes(self) -> tuple[Rows, Iterator[bytes]]:
+        keys = self._keyed[0]
+        batches = (keys.slice(start, _BATCH).str.join("").item().encode() for start in range(0, len(keys), _BATCH))
+        return keys.str.len_bytes().to_numpy(), batches
