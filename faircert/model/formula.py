@@ -9,18 +9,32 @@ from __future__ import annotations
 import ast
 import operator
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Any, Protocol
 
 import numpy as np
 
-from faircert.model.columns import ChoiceColumn, Column, Labels, NumberColumn, TextColumn, plain_number
-from faircert.model.errors import InputError, nearest, quoted, unknown_name
+from faircert.model import limits
+from faircert.model.columns import ChoiceColumn, Labels, NumberColumn, TextColumn, value_key
+from faircert.model.errors import InputError, quoted, unknown_name
 from faircert.model.exact import Exact, Mask
 from faircert.model.syntax import Source, chain
+from faircert.model.values import (
+    Fault,
+    Value,
+    as_numbers,
+    equal,
+    faulty,
+    is_constant,
+    merged,
+    no_match,
+    only,
+    stray_full_stop,
+    unread_numbers,
+)
 
 FUNCTIONS = {"min": (2, None), "max": (2, None), "abs": (1, 1), "clip": (3, 3), "is_missing": (1, 1), "col": (1, 1)}
+_TOO_LONG = 10**limits.COMPUTED_DIGITS
 _ARITHMETIC: dict[type, Callable[[Exact, Exact], Exact]] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
@@ -35,24 +49,6 @@ _ORDER: dict[type, Callable[[Any, Any], Mask]] = {
 }
 
 
-@dataclass(frozen=True, eq=False)
-class Fault:
-    rows: Mask
-    describe: Callable[[int], str]
-    remedy: str
-    missing: bool = False
-
-
-@dataclass(frozen=True, eq=False)
-class Value:
-    column: Column
-    faults: tuple[Fault, ...] = ()
-    name: str = ""
-    """The column that the cells come from, if they come straight from one."""
-    literal: str | None = None
-    """The text, if this is text in quotes."""
-
-
 class Scope(Protocol):
     """The rows that a formula is about."""
 
@@ -63,29 +59,14 @@ class Scope(Protocol):
     def warn(self, message: str) -> None: ...
 
 
-def as_numbers(value: Value) -> tuple[Exact, tuple[Fault, ...]]:
-    exact, is_number = value.column.numbers
-    if is_number.all():
-        return exact, value.faults
-    if value.literal is not None:
-        raise InputError(
-            f"{quoted(value.literal)} is text where a number is needed", 'For a column, write col("name").'
-        )
-    where = f" in column {quoted(value.name)}" if value.name else ""
-    not_numbers = Fault(
-        ~is_number & ~_faulty(value.faults, len(is_number)),
-        lambda row: f"{quoted(value.column.text(row))}{where} is not a number",
-        "Correct the cell, compare it as text, or list it under people.missing if it stands for no value.",
-    )
-    return exact, (*value.faults, not_numbers)
-
-
-def _faulty(faults: Sequence[Fault], count: int) -> Mask:
-    return reduce(operator.or_, (fault.rows for fault in faults), np.zeros(count, dtype=bool))
-
-
-def _only(faults: Sequence[Fault], rows: Mask) -> tuple[Fault, ...]:
-    return tuple(replace(fault, rows=kept) for fault in faults if (kept := fault.rows & rows).any())
+def _within_limit(exact: Exact) -> Exact:
+    """Each product doubles a number's length, so a short chain of derived columns could fill any memory."""
+    for part in (exact.num, exact.den):
+        if part.dtype == object and max(part.max(), -part.min()) >= _TOO_LONG:
+            raise InputError(
+                f"a number grows past {limits.COMPUTED_DIGITS:,} digits", "Multiply or divide fewer times."
+            )
+    return exact
 
 
 class Evaluator:
@@ -95,7 +76,7 @@ class Evaluator:
     def value(self, node: ast.expr) -> Value:
         match node:
             case ast.Constant(value=str(text)):
-                return Value(TextColumn(Labels(np.zeros(self.count, np.intp), [text.strip()])), literal=text)
+                return Value(TextColumn(Labels(np.broadcast_to(np.intp(0), self.count), [text.strip()])), literal=text)
             case ast.Constant(value=int() | float()):
                 return self._number(Exact.of(self.source.number(node)))
             case ast.Name(id="true" | "false" as word) if not self.scope.has(word):
@@ -125,12 +106,12 @@ class Evaluator:
     def _not_allowed(self, node: ast.expr) -> InputError:
         return InputError(
             f"{quoted(self.source.text(node))} is not allowed in a formula",
-            f"Use columns, numbers, quoted text, + - * /, comparisons, and, or, not, in, if-else and {', '.join(FUNCTIONS)}.",
+            "Use columns, numbers, quoted text, + - * /, comparisons, and, or, not, in, if-else "
+            f"and {', '.join(FUNCTIONS)}.",
         )
 
     def _number(self, exact: Exact, faults: Sequence[Fault] = ()) -> Value:
-        # A fault reached by two routes is kept once, or derived columns could double the list at each step.
-        return Value(NumberColumn(exact, self.count), tuple(dict.fromkeys(faults)))
+        return Value(NumberColumn(_within_limit(exact), self.count), merged(faults))
 
     def _boolean(self, holds: Mask, faults: Sequence[Fault] = ()) -> Value:
         return self._number(Exact.from_mask(holds), faults)
@@ -148,9 +129,9 @@ class Evaluator:
             operand, more = as_numbers(self.value(step.right))
             faults += more
             if isinstance(step.op, ast.Div) and (zero := operand.equals(0)).any():
-                faults += (self._division_by_zero(step.right, zero & ~_faulty(more, self.count)),)
+                faults += (self._division_by_zero(step.right, zero & ~faulty(more, self.count)),)
                 operand = Exact.where(zero, 1, operand)
-            total = _ARITHMETIC[type(step.op)](total, operand)
+            total = _ARITHMETIC[type(step.op)](_within_limit(total), operand)
         return self._number(total, faults)
 
     def _division_by_zero(self, divisor: ast.expr, rows: Mask) -> Fault:
@@ -160,9 +141,9 @@ class Evaluator:
     def _connect(self, operands: Sequence[tuple[Mask, tuple[Fault, ...]]], deciding: bool) -> Value:
         """`or` is decided by one sound true operand and `and` by one sound false one, whatever the others hold."""
         decided = reduce(
-            operator.or_, ((holds == deciding) & ~_faulty(faults, self.count) for holds, faults in operands)
+            operator.or_, ((holds == deciding) & ~faulty(faults, self.count) for holds, faults in operands)
         )
-        return self._boolean(decided == deciding, _only([f for _, faults in operands for f in faults], ~decided))
+        return self._boolean(decided == deciding, only([f for _, faults in operands for f in faults], ~decided))
 
     def _compare(self, left: ast.expr, relation: ast.cmpop, right: ast.expr) -> tuple[Mask, tuple[Fault, ...]]:
         if type(relation) in _ORDER:
@@ -175,41 +156,37 @@ class Evaluator:
         else:
             remedy = "Compare with ==, or with a list as in: x in ['a', 'b']. Test for a gap with is_missing(x)."
             raise InputError(f"cannot compare with {quoted(self.source.text(right))} in this way", remedy)
-        subject = self.value(left)
-        equal, faults = np.zeros(self.count, dtype=bool), subject.faults
-        for option in map(self.value, options):
-            equal, faults = equal | self._equal(subject, option), faults + option.faults
-        return equal ^ isinstance(relation, ast.NotEq | ast.NotIn), faults
+        subject, wanted = self.value(left), list(map(self.value, options))
+        if len(wanted) == 1 and is_constant(subject):
+            subject, wanted = wanted[0], [subject]
+        found, faults = self._among(subject, wanted)
+        return found ^ isinstance(relation, ast.NotEq | ast.NotIn), faults
 
-    def _equal(self, a: Value, b: Value) -> Mask:
-        if isinstance(a.column, NumberColumn) and isinstance(b.column, NumberColumn):
-            return a.column.numbers[0].equals(b.column.numbers[0])
-        if len(a.column.keys) < len(b.column.keys) or a.literal is not None:
-            a, b = b, a
-        shared = Labels.of([*a.column.keys, *b.column.keys]).codes
-        mine, theirs = shared[: len(a.column.keys)], shared[len(a.column.keys) :]
-        equal: Mask = mine[a.column.spellings.codes] == theirs[b.column.spellings.codes]
-        if a.name and not b.name and len(b.column.keys) == 1 and not equal.any():
-            self._warn_of_no_match(a, b)
-        return equal
+    def _among(self, subject: Value, options: Sequence[Value]) -> tuple[Mask, tuple[Fault, ...]]:
+        found, faults = np.zeros(self.count, dtype=bool), subject.faults
+        for option in options:
+            same = equal(subject, option)
+            found, faults = found | same, faults + option.faults
+            if subject.name and is_constant(option) and not same.any():
+                self._warn(no_match(subject, option, self.count))
+        if subject.name and not isinstance(subject.column, NumberColumn):
+            self._warn(stray_full_stop(subject, {value_key(each.literal) for each in options if each.literal}))
+        if any(isinstance(option.column, NumberColumn) for option in options):
+            faults += only(unread_numbers(subject), ~found)
+        return found, faults
 
-    def _warn_of_no_match(self, cells: Value, wanted: Value) -> None:
-        """Quoted text that matches nothing is a likely typo; so is a number sought among words or codes such as 01."""
-        text, names = wanted.column.text(0), cells.column.spellings.names[:10_000]
-        if wanted.literal is not None or all(plain_number(name) is None for name in names):
-            close = nearest(text, names) or names[0]
-            self.scope.warn(
-                f"{quoted(text)} matches no row of column {quoted(cells.name)}; the nearest is {quoted(close)}"
-            )
+    def _warn(self, message: str | None) -> None:
+        if message:
+            self.scope.warn(message)
 
     def _choose(self, test: ast.expr, chosen: Value, otherwise: Value) -> Value:
         holds, faults = self._truth(test)
-        sound = ~_faulty(faults, self.count)
-        faults += _only(chosen.faults, holds & sound) + _only(otherwise.faults, ~holds & sound)
+        sound = ~faulty(faults, self.count)
+        faults += only(chosen.faults, holds & sound) + only(otherwise.faults, ~holds & sound)
         a, b = chosen.column, otherwise.column
         if isinstance(a, NumberColumn) and isinstance(b, NumberColumn):
             return self._number(Exact.where(holds, a.numbers[0], b.numbers[0]), faults)
-        return Value(ChoiceColumn(np.broadcast_to(holds, self.count), a, b), faults)
+        return Value(ChoiceColumn(np.broadcast_to(holds, self.count), a, b), merged(faults))
 
     def _call(self, name: str, arguments: list[ast.expr]) -> Value:
         if name not in FUNCTIONS:
@@ -220,8 +197,8 @@ class Evaluator:
             raise InputError(f"wrong arguments for {name}", f"Write {usage}.")
         if name == "is_missing":
             faults = self.value(arguments[0]).faults
-            missing = _faulty([fault for fault in faults if fault.missing], self.count)
-            return self._boolean(missing, _only(faults, ~missing))
+            missing = faulty([fault for fault in faults if fault.missing], self.count)
+            return self._boolean(missing, only(faults, ~missing))
         operands, each_faults = zip(*(as_numbers(self.value(argument)) for argument in arguments), strict=True)
         if name == "abs":
             exact = abs(operands[0])

@@ -15,6 +15,8 @@ CELL_CHARACTERS = 131_072
 """The limit of Python's csv module."""
 NUMBER_DIGITS = 1_000
 NUMBER_EXPONENT = 1_000
+COMPUTED_DIGITS = 10_000
+"""Of a numerator or denominator that a formula computes."""
 CERTIFICATE_NUMBER_DIGITS = 1_000_000
 FORMULA_CHARACTERS = 200_000
 NESTING = 100

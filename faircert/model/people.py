@@ -11,9 +11,10 @@ from faircert.model import limits
 from faircert.model.columns import Column, Labels, NumberColumn, Table, fold, value_key
 from faircert.model.errors import InputError, at, quoted, unknown_name
 from faircert.model.exact import Exact, Mask, Rows
-from faircert.model.formula import Evaluator, Fault, Value, as_numbers
+from faircert.model.formula import Evaluator
 from faircert.model.numbers import read_number
 from faircert.model.syntax import parse
+from faircert.model.values import Fault, Value, as_numbers
 
 Formula = int | float | str
 
@@ -154,7 +155,13 @@ class People:
         """A column as categories."""
         value = self.lookup(name)
         self._refuse(value.faults, needed)
-        return value.column.values
+        labels = value.column.values
+        with_stop = {value_key(label[:-1]): label for label in labels.names if label.endswith(".")}
+        for label in labels.names if with_stop else ():
+            if label and (twin := with_stop.get(value_key(label))):
+                self.warn(f"column {quoted(name)} holds both {quoted(label)} and {quoted(twin)}, which are two values")
+                break
+        return labels
 
     def refuse_doubtful_rows(self) -> None:
         """A totals row would pass for a person, and could change a verdict unseen."""
@@ -162,7 +169,8 @@ class People:
         for row in doubtful:
             raise InputError(
                 f"row {row + 1} looks like {self.table.doubts[row]}, not a person",
-                "Leave it out with where, or with skip_footer = 1 if it is the last. If it is a person, set skip_footer = 0.",
+                "Leave it out with where, or with skip_footer = 1 if it is the last. "
+                "If it is a person, set skip_footer = 0.",
             )
 
     def require_present(self, name: str) -> None:

@@ -9,6 +9,8 @@ import itertools
 import re
 from collections.abc import Iterator
 
+import numpy as np
+
 from faircert.files.tables.layout import HEAD_ROWS, MANY_ROWS, Header, Line, extent, find_header, table_from_lines
 from faircert.files.tables.options import TableOptions
 from faircert.files.tables.sizes import refuse_oversized
@@ -32,7 +34,7 @@ def read_delimited(data: bytes, options: TableOptions) -> Table:
     refuse_oversized(line_count, len(header.names))
     if line_count >= MANY_ROWS and not options.skip_footer:
         lines_above = head[header.rows - 1][0] if header.rows else 0
-        if table := _split_in_bulk(data.split(b"\n", lines_above)[-1], delimiter, header):
+        if table := _split_in_bulk(data, lines_above, line_count, delimiter, header):
             return table
     return table_from_lines(header, itertools.islice(_lines(data, delimiter), header.rows, None), options)
 
@@ -98,22 +100,35 @@ def _fit(data: bytes, delimiter: str, options: TableOptions) -> tuple[bool, int,
     return width > 1 and agreeing > 0, agreeing, width, delimiter == "," and width == 1
 
 
-def _split_in_bulk(body: bytes, delimiter: str, header: Header) -> Table | None:
+def _split_in_bulk(data: bytes, lines_above: int, line_count: int, delimiter: str, header: Header) -> Table | None:
     """With no quotes and the same delimiters on every line, reading is only splitting, and Polars does that fast."""
-    body, width = body.rstrip(b"\n"), len(header.names)
-    regular = body.count(delimiter.encode()) == (body.count(b"\n") + 1) * (width - 1)
-    if not regular or b'"' in body or width == 1 or delimiter == " ":
+    width, start = len(header.names), sum(map(len, itertools.islice(io.BytesIO(data), lines_above)))
+    if data.find(b'"', start) >= 0 or width == 1 or delimiter == " ":
+        return None
+    ending = data[-HEAD_ROWS:]
+    rows = line_count - lines_above + 1 - (len(ending) - len(ending.rstrip(b"\n")))
+    if data.count(delimiter.encode(), start) != rows * (width - 1):
         return None
     import polars as pl
 
-    from faircert.files.tables.series import SPACES, series_column
+    from faircert.files.tables.series import series_column
 
     schema = {str(index): pl.String for index in range(width)}
     try:
-        frame = pl.read_csv(body, has_header=False, separator=delimiter, quote_char=None, schema=schema)
+        frame = pl.read_csv(
+            data, has_header=False, skip_lines=lines_above, separator=delimiter, quote_char=None, schema=schema
+        ).head(rows)
     except pl.exceptions.PolarsError:
         return None
     if frame.select(pl.any_horizontal(pl.all().str.len_bytes().max() > limits.CELL_CHARACTERS)).item():
         return None
-    frame = frame.filter(pl.any_horizontal(pl.all().str.strip_chars_start(SPACES) != ""))
-    return Table(header.names, list(map(series_column, frame)), len(frame))
+    return _without_blank_rows(Table(header.names, list(map(series_column, frame)), len(frame)))
+
+
+def _without_blank_rows(table: Table) -> Table:
+    filled = np.zeros(table.count, dtype=bool)
+    for column in table.columns:
+        if (filled := filled | ~column.holds({""})).all():
+            return table
+    rows = np.flatnonzero(filled)
+    return Table(table.names, [column.take(rows) for column in table.columns], len(rows))

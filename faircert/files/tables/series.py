@@ -16,7 +16,7 @@ from faircert.model.columns import SHORTEST_DECIMAL, Column, Labels, TextColumn,
 from faircert.model.exact import Exact, Mask, Rows, integers
 
 _FEW_SPELLINGS = 4_000
-SPACES = "".join(filter(str.isspace, map(chr, range(0x3001))))
+_SPACES = "".join(filter(str.isspace, map(chr, range(0x3001))))
 _DECIMAL = r"[+-]?(?:0|[1-9][0-9]{0,99})(?:\.[0-9]{0,99})?(?:[eE][+-]?[0-9]{1,2})?"
 _PRINTABLE_ASCII = "[ -~]*"
 _MAYBE_NUMBER = r"(?i:[-+.0-9][-+.0-9e/ ]*|true|false)"
@@ -25,17 +25,24 @@ _BATCH = 2**16
 
 def series_column(cells: pl.Series) -> Column:
     """A column from text, where null is missing."""
-    cells = cells.fill_null("").str.strip_chars(SPACES).rename("cell")
+    cells = cells.fill_null("").str.strip_chars(_SPACES).rename("cell")
     few = len(cells) == 0 or cells.approx_n_unique() <= _FEW_SPELLINGS  # type: ignore[operator]
     return TextColumn(_labels(cells)) if few else SeriesColumn(cells)
 
 
-def _labels(cells: pl.Series) -> Labels:
-    names = cells.unique(maintain_order=True)
-    if len(names) == len(cells):
-        return Labels(np.arange(len(cells)), names.to_list())
-    codes = cells.replace_strict(names, pl.int_range(len(names), eager=True))
-    return Labels(codes.to_numpy().astype(np.intp), names.to_list())
+def _surely_distinct(cells: pl.Series) -> bool:
+    """Sorting hashes is several times as fast as a table of the cells themselves."""
+    return bool(np.diff(np.sort(cells.hash().to_numpy())).all())
+
+
+def _labels(cells: pl.Series, spellings: pl.Series | None = None) -> Labels:
+    """One label for each distinct cell, in order of appearance, named as `spellings` has it in that row."""
+    spellings = cells if spellings is None else spellings
+    if _surely_distinct(cells):
+        return Labels(np.arange(len(cells)), spellings.to_list())
+    rows = cells.arg_unique()
+    codes = cells.replace_strict(cells.gather(rows), pl.int_range(len(rows), eager=True))
+    return Labels(codes.to_numpy().astype(np.intp), spellings.gather(rows).to_list())
 
 
 def _match(cells: pl.Series, pattern: str) -> Mask:
@@ -140,8 +147,7 @@ class SeriesColumn(Column):
 
     @cached_property
     def values(self) -> Labels:
-        keys = self._keyed[0]
-        return Labels(_labels(keys).codes, self._cells.filter(keys.is_first_distinct()).to_list())
+        return _labels(self._keyed[0], self._cells)
 
     def holds(self, keys: Collection[str]) -> Mask:
         return self._keyed[0].is_in(list(keys)).to_numpy()
@@ -160,6 +166,8 @@ class SeriesColumn(Column):
         return self._cells.to_list()
 
     def first_repeat(self) -> int | None:
+        if _surely_distinct(self._cells):
+            return None
         first = self._cells.is_first_distinct()
         return None if first.all() else first.arg_min()
 
