@@ -1,0 +1,182 @@
+"""Is a mechanism fair for every classifier that keeps its promises?
+
+The checker's own arguments bound the excess from above, and a local search looks for a classifier that reaches the
+bound. Among a few people, z3 closes whatever gap is left.
+"""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+from gmpy2 import mpq
+
+from faircert.checker.ceilings import Ceiling, gain, with_coin
+from faircert.checker.mechanisms import Bound, Proof, attained, bounds_for, ceiling, chances_under
+from faircert.checker.promises import needs_example
+from faircert.checker.sweep import sweep
+from faircert.model import clock
+from faircert.model.classifiers import Known
+from faircert.model.errors import InputError, Rejected, TooLarge
+from faircert.model.mechanisms import MechanismDesign
+from faircert.model.numbers import ONE, ZERO, simplest_between
+from faircert.model.surd import Real, enclose
+from faircert.search import individual
+from faircert.search.climbing import Climber
+from faircert.search.mechanism_formulas import Encoding
+from faircert.search.options import OUT_OF_TIME, PRECISION, Options
+from faircert.solvers.smt import Solver
+
+_MOST_TO_DECIDE, _MOST_TO_TIGHTEN = 30, 8
+"""How many people z3 is asked about, for a verdict and for a refutation's figures. It rarely finishes with more."""
+_TIGHTENING_SECONDS = 10.0
+_SNAPS = [mpq(1, 10**places) for places in (2, 4, 7, 13)]
+
+
+def search(question: MechanismDesign, options: Options) -> Proof:
+    state, reason = _Search(question), "no bound proves it, and no classifier was found that breaks it"
+    people, is_auto = len(question.cohort.people), options.engine == "auto"
+    try:
+        if is_auto:
+            state.lower_the_bound()
+            state.raise_the_excess()
+        is_refuted = state.pair is not None
+        if not state.is_settled() and (not is_auto or people <= (_MOST_TO_TIGHTEN if is_refuted else _MOST_TO_DECIDE)):
+            with clock.open_ended():
+                reason = state.ask_z3()
+    except clock.OutOfTime:
+        reason = OUT_OF_TIME
+    except TooLarge as error:
+        reason = str(error)
+    return state.proof(reason)
+
+
+class _Search:
+    """The bounds reached so far, which survive a time-out."""
+
+    def __init__(self, question: MechanismDesign) -> None:
+        self.question = question
+        self.excess: Real = ZERO
+        self.bound: Real = max(ONE - question.claim.allowance.tolerance, ZERO)
+        self.argument: Bound | None = None
+        self.solver_bound: mpq | None = None
+        self.hints: list[Ceiling] = []
+        self.pair: tuple[int, int] | None = None
+        self.scores: list[mpq] | None = None
+        if needs_example(question.classifier):
+            from faircert.search.promises import example
+
+            # Promises that nothing keeps are bad input, which must come to light however little time there is.
+            with clock.unlimited():
+                self.scores = example(question.classifier, question.cohort.people)
+
+    def is_settled(self) -> bool:
+        return self.bound <= 0 or (self.pair is not None and self.bound <= self.excess + PRECISION)
+
+    def lower_the_bound(self) -> None:
+        for argument in bounds_for(self.question):
+            if self.bound > 0:
+                # A bound that takes too long must leave time to look for a counterexample.
+                with suppress(clock.OutOfTime), clock.open_ended(), clock.limit(clock.remaining() / 2):
+                    clock.tick("bounding the excess")
+                    self.hints.append(found := ceiling(self.question, argument))
+                    if found.excess < self.bound:
+                        self.bound, self.argument = found.excess, argument
+
+    def raise_the_excess(self) -> None:
+        if self.is_settled():
+            return
+        clock.tick("looking for a classifier that breaks it")
+        for estimate, scores, pair in Climber(self.question).candidates(self.hints):
+            if estimate > float(self.excess) + 1e-12 or (self.pair is None and estimate > -1e-12):
+                self.offer(scores.tolist(), pair)
+            if self.is_settled():
+                return
+        if self.question.classifier.parity:
+            self._try_with_parity()
+
+    def _try_with_parity(self) -> None:
+        """The climb knows nothing of parity. A constant has it, and so has the worst classifier for the coin alone."""
+        promised, count = self.question.classifier, len(self.question.cohort.people)
+        floor, top = promised.low.max(), promised.high.min()
+        for level in (floor, (floor + top) / 2, top):
+            self.offer([level] * count)
+        alone = with_coin(self.question, promised, gain(self.question) or ONE)
+        with clock.limit(min(clock.remaining() / 2, _TIGHTENING_SECONDS)):
+            examples = individual.search(alone, Options()).examples
+        for scores in examples.values():
+            self.offer(scores)
+
+    def offer(self, scores: Sequence[mpq], pair: tuple[int, int] | None = None) -> None:
+        """Keep a classifier if it keeps its promises and does worse than any so far: for a pair, or for any."""
+        try:
+            chances = chances_under(self.question, tuple(scores))
+        except Rejected:
+            return
+        name = self.question.cohort.name
+        audit = replace(self.question.claim, classifiers={name: Known(name, chances.values)})
+        pair = sweep(audit, None).pair or pair
+        if pair is not None and (excess := attained(self.question, chances, *pair)) > self.excess:
+            self.excess, self.pair, self.scores = excess, pair, list(scores)
+
+    def ask_z3(self) -> str:
+        """Raise the excess and lower the bound until they meet. Returns the reason if z3 cannot go on."""
+        clock.tick("encoding for z3")
+        encoding, climber, high = Encoding(self.question), Climber(self.question), enclose(self.bound)[1]
+        seconds_left = _TIGHTENING_SECONDS
+        with Solver() as solver:
+            for turn in itertools.count():
+                low = enclose(self.excess)[1]
+                if high <= low or (low > 0 and high - low <= PRECISION) or seconds_left <= 0:
+                    break
+                # Asking for anything better ends at an exact optimum; asking for much better ensures progress.
+                middle = simplest_between((2 * low + high) / 3, (low + 2 * high) / 3)
+                threshold = middle if turn % 2 and low else low
+                clock.tick(f"z3: the excess is between {float(low):.6g} and {float(high):.6g}")
+                before = clock.remaining()
+                with clock.limit(seconds_left if low else None):
+                    answer = solver.check(encoding.broken_by(threshold))
+                seconds_left -= before - clock.remaining() if low else 0
+                if answer.status == "unknown":
+                    return f"z3 gave up ({answer.reason})"
+                if answer.status == "unsat":
+                    high = self.solver_bound = threshold
+                    continue
+                self._offer_near(encoding.scores_in(answer), climber)
+                if self.pair is None:
+                    return "z3's counterexample is irrational, and no fraction near it is one"
+        return ""
+
+    def _offer_near(self, scores: Sequence[mpq], climber: Climber) -> None:
+        """z3's numbers may be long or irrational, and a worst case usually has simple ones."""
+        for slack in _SNAPS:
+            self.offer(climber.repaired([simplest_between(p - slack, p + slack) for p in scores]).tolist())
+        self.offer(scores)
+        if self.scores is not None and self.pair is not None:
+            self.offer(climber.climbed_from(self.scores, self.pair).tolist())
+
+    def proof(self, reason: str) -> Proof:
+        people = self.question.cohort.people
+        is_decided = self.pair is not None or self.bound <= 0 or self.solver_bound == 0
+        return Proof(
+            scores=self.scores,
+            pair=self.pair and (people.id(self.pair[0]), people.id(self.pair[1])),
+            bound=self.argument,
+            solver_bound=self.solver_bound,
+            reason="" if is_decided else reason,
+        )
+
+
+def export(question: MechanismDesign, format: str) -> str:
+    if format != "smt2":
+        raise InputError("a mechanism with a promised classifier is not a linear problem", "Use --format smt2.")
+    try:
+        return Encoding(question).broken_by()
+    except TooLarge as error:
+        raise InputError(str(error), "Export a smaller model, for instance with people.where.") from None
+
+
+def witness_columns(question: MechanismDesign, proof: Proof) -> dict[str, list[mpq]]:
+    return {question.classifier.name: proof.scores} if proof.pair and proof.scores else {}

@@ -1,0 +1,52 @@
+"""A claim on a cohort whose chances are known is answered by the methods of its own kind."""
+
+from __future__ import annotations
+
+from gmpy2 import mpq
+
+from faircert.checker.certificate import confirm
+from faircert.checker.finding import Step
+from faircert.checker.pipeline import Proof, typed
+from faircert.checker.rounding import stricter
+from faircert.model import clock
+from faircert.model.errors import InputError
+from faircert.model.mechanisms import Pipeline
+from faircert.model.system import Question
+from faircert.search import families
+from faircert.search.options import Options
+
+
+def search(question: Pipeline, options: Options) -> Proof:
+    proof = families.search(question.claim, options)
+    if question.cohort.known_chances.error and _proves(question.claim, proof):
+        return Proof(claim=proof, stricter=_stricter_proofs(question, options))
+    return Proof(claim=proof)
+
+
+def _stricter_proofs(question: Pipeline, options: Options) -> list[Step] | None:
+    with clock.unlimited():
+        claims = stricter(question)
+    if claims is None:
+        return None
+    proofs = []
+    for claim in claims:
+        proofs.append(families.search(claim, options))
+        if not _proves(claim, proofs[-1]):
+            return None
+    return proofs
+
+
+def _proves(claim: Question, proof: Step) -> bool:
+    with clock.unlimited():
+        return confirm(claim, proof).verdict == "proved"
+
+
+def export(question: Pipeline, format: str) -> str:
+    if question.cohort.known_chances.error:
+        cause = f"the chances in cohort {question.cohort.name} are rounded, so this would not be the exact problem"
+        raise InputError(cause, "Set exact = true in the cohort.")
+    return families.export(question.claim, format)
+
+
+def witness_columns(question: Pipeline, proof: Proof) -> dict[str, list[mpq]]:
+    return families.witness_columns(question.claim, typed(question.claim, proof.claim))
