@@ -95,6 +95,10 @@ class Session:
             self.program.costs[index] = cost
         self._solver.changeColsCost(len(costs), np.array(list(costs), dtype=np.int32), highs.floats(costs.values()))
 
+    def guide(self, costs: Floats) -> None:
+        """Steer `run` by other costs on the first variables. Unlike `set_costs`, this leaves `program` as it is."""
+        self._solver.changeColsCost(len(costs), np.arange(len(costs), dtype=np.int32), costs)
+
     def set_bounds(self, variable: int, low: mpq | None, high: mpq | None) -> None:
         self.program.lows[variable], self.program.highs[variable] = low, high
         self._limit(variable, low, high)

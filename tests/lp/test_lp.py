@@ -64,7 +64,8 @@ def test_feasibility_is_decided_to_a_hair(gap, status):
     program = LinearProgram()
     x, y = program.variable(), program.variable(cost=mpq(1))
     program.constrain({x: mpq(1), y: mpq(1)}, low=2 + mpq(gap))
-    assert (solution := lp.solve(program)).status == status
+    solution = lp.solve(program)
+    assert solution.status == status
     confirm(program, solution)
 
 
@@ -84,7 +85,8 @@ def test_a_session_keeps_its_program_in_step():
     session.set_bounds(y, mpq(0), mpq(1, 7))
     session.set_row_bounds(row, None, mpq(2))
     session.set_costs({y: mpq(1, 10)})
-    assert (solution := session.exact()).point == [mpq(5, 7), mpq(1, 7)]
+    solution = session.exact()
+    assert solution.point == [mpq(5, 7), mpq(1, 7)]
     confirm(session.program, solution)
 
 

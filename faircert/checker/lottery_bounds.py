@@ -1,0 +1,105 @@
+"""What no lottery can do: bounds on its excess and on its objective, from multipliers on conditions that all meet."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Literal, NamedTuple
+
+import numpy as np
+from gmpy2 import mpq
+
+from faircert.checker.branches import Tree, require_weight
+from faircert.checker.finding import Step, require
+from faircert.model.linear import Row
+from faircert.model.lottery import Goal, LotteryQuestion
+
+Rule = Literal["quota", "floor", "pair", "rate", "cut"]
+MOST_PLACES = 10_000
+
+
+class Use(NamedTuple):
+    """One condition, and its multiplier."""
+
+    rule: Rule
+    of: tuple[int, ...]
+    times: mpq
+
+
+class SeatCut(Step, kw_only=True):
+    """Every cohort has Σ weight × seats ≥ least, which the quotas need not imply on average."""
+
+    weights: dict[int, mpq]
+    least: mpq
+    tree: Tree
+
+
+class Bound(Step, kw_only=True):
+    uses: list[Use]
+    cut: SeatCut | None = None
+    places: int = 0
+    """Irrational distances are rounded up to this many decimal places."""
+
+
+def least_cost(question: LotteryQuestion, goal: Goal, bound: Bound) -> mpq:
+    """No lottery that keeps to the goal's limits costs less."""
+    require(0 <= bound.places <= MOST_PLACES, "distances are rounded to too many places")
+    if bound.cut is not None:
+        require_weight(question.pool, bound.cut.weights, bound.cut.least, bound.cut.tree)
+    program = question.program(goal)
+    program.rows = [_row(question, goal, bound, use) for use in bound.uses]
+    least = program.lower_bound({index: use.times for index, use in enumerate(bound.uses)})
+    require(least is not None, "a multiplier has the wrong sign")
+    assert least is not None
+    return least
+
+
+def _row(question: LotteryQuestion, goal: Goal, bound: Bound, use: Use) -> Row:
+    row = None
+    match use.rule, use.of:
+        case "quota", (number,) if 0 <= number < len(question.pool.limits):
+            row = question.quota_row(number)
+        case "floor", (profile,) if 0 <= profile < len(question.pool.counts) and profile not in goal.settled:
+            row = question.floor_row(profile)
+        case "pair", (number, u, v) if u != v and all(p in question.compared.get(number, ()) for p in (u, v)):
+            (allowance,) = question.allowances(number, np.array([u]), np.array([v]), bound.places, up=True)
+            row = question.pair_row(u, v, allowance)
+        case "rate", (number, index):
+            row = question.rate_rows.get((number, index))
+        case "cut", () if bound.cut is not None:
+            row = question.seats_row(bound.cut.weights, bound.cut.least)
+    require(row is not None, f"there is no such {use.rule} to use")
+    assert row is not None
+    return row
+
+
+def held_down(bound: Bound) -> list[int]:
+    """Where a bound on the lowest chance is attained, these profiles cannot get more without another getting less."""
+    return [use.of[0] for use in bound.uses if use.rule == "floor" and use.times > 0]
+
+
+def objective_figures(
+    question: LotteryQuestion, chances: Sequence[mpq], excess: mpq, bounds: Sequence[Bound]
+) -> dict[str, mpq | bool]:
+    """How good these chances are, against all lotteries with at most this excess."""
+    require(len(bounds) <= 1 or question.objective == "leximin", "only leximin takes several bounds")
+    if question.objective == "utility":
+        name, goal = "utility", Goal("utility", excess)
+        value = sum((u * chance for u, chance in zip(question.utilities, chances, strict=True)), mpq(0))
+    else:
+        name, goal, value = "lowest_chance", Goal("lowest", excess), min(chances)
+    if not bounds:
+        return {name: value, "optimal": False}
+    most = -least_cost(question, goal, bounds[0])
+    optimal = most == value and (question.objective != "leximin" or _is_leximin(question, chances, excess, bounds))
+    return {name: value, f"{name}_bound": most, "optimal": optimal}
+
+
+def _is_leximin(question: LotteryQuestion, chances: Sequence[mpq], excess: mpq, bounds: Sequence[Bound]) -> bool:
+    """Each bound after the first shows that the lowest chance among the profiles not yet settled cannot rise."""
+    settled: Mapping[int, mpq] = {profile: chances[profile] for profile in held_down(bounds[0])}
+    for bound in bounds[1:]:
+        lowest = min((chance for profile, chance in enumerate(chances) if profile not in settled), default=None)
+        if -least_cost(question, Goal("lowest", excess, settled), bound) != lowest:
+            return False
+        settled = {**settled, **{profile: chances[profile] for profile in held_down(bound)}}
+    return len(settled) == len(chances)

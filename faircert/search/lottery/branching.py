@@ -1,0 +1,106 @@
+"""Depth-first branch and bound over a pool's cohorts: in floats to find one, or exactly to show that there is none."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+
+import numpy as np
+from gmpy2 import mpq
+
+from faircert.checker.branches import Bounds, Leaf, Split, Tree, Walk, closes, next_below
+from faircert.model import clock
+from faircert.model.exact import Floats
+from faircert.model.numbers import ZERO, floor
+from faircert.model.pool import Pool, Seats
+from faircert.solvers.lp import Session, rounded
+
+_WHOLE = 1e-6
+
+
+class Brancher:
+    def __init__(self, pool: Pool) -> None:
+        self.pool = pool
+        self.session = Session(pool.program({}))
+        self.session.set_option("presolve", "off")
+        program = self.session.program
+        self._kinds = np.array(list(program.rows[len(pool.quotas)].terms), dtype=np.intp)
+
+    def find(self, costs: Floats, below: float = math.inf, most_nodes: float = math.inf) -> Seats | None:
+        """A cohort that costs less than `below`, if the search comes upon one."""
+        self.session.guide(costs)
+        nodes = 0
+        with self._walking() as walk:
+            while not walk.finished and (nodes := nodes + 1) <= most_nodes:
+                split = None
+                if self.session.run() == "optimal" and self.session.value() < below:
+                    point = self.session.point()
+                    if (split := self._split(point, diving=True)) is None and (seats := self._cohort(point)):
+                        return seats
+                self._apply(walk.close() if split is None else walk.split(split))
+        return None
+
+    def prove(self, weights: Mapping[int, mpq], least: mpq) -> Tree | Seats:
+        """A tree which shows that every cohort weighs at least this much, or a cohort that weighs less."""
+        self.session.set_costs({p: weights.get(p, ZERO) for p in range(len(self.pool.counts))})
+        above = next_below(least, weights.values())
+        tree: Tree = []
+        with self._walking() as walk:
+            while not walk.finished:
+                clock.tick(f"ruling out cohorts, {len(tree):,} branches")
+                node = self._quick_node(above) or self._exact_node(above)
+                if isinstance(node, dict):
+                    return node
+                tree.append(node)
+                self._apply(walk.split(node) if isinstance(node, Split) else walk.close())
+        return tree
+
+    def _quick_node(self, above: mpq) -> Split | Leaf | None:
+        """What floats suggest, where that needs no check or passes it."""
+        status = self.session.run()
+        if status != "optimal":
+            ray = self.session.ray() if status == "infeasible" else None
+            return None if ray is None else Leaf(ray)
+        if self.session.value() > float(above) - 1e-9:
+            multipliers = rounded(self.session.duals())
+            if closes(self.session.program, multipliers, above):
+                return Leaf(multipliers)
+        return self._split(self.session.point(), diving=not any(self.session.program.costs))
+
+    def _exact_node(self, above: mpq) -> Split | Leaf | Seats:
+        solution = self.session.exact()
+        if solution.point is None or self.session.program.value(solution.point) > above:
+            return Leaf(solution.multipliers)
+        for variable, value in reversed(list(enumerate(solution.point))):
+            if value.denominator != 1:
+                return Split(variable, floor(value))
+        return {p: int(taken) for p, taken in enumerate(solution.point[: len(self.pool.counts)]) if taken}
+
+    def _split(self, point: Floats, *, diving: bool) -> Split | None:
+        """A dive rounds up what is nearly there, to reach a cohort soon. A proof splits what is least decided."""
+        parts = point[self._kinds] % 1
+        fractional = np.flatnonzero((parts > _WHOLE) & (parts < 1 - _WHOLE))
+        if not len(fractional):
+            return None
+        chosen = fractional[(parts[fractional] if diving else -np.abs(parts[fractional] - 0.5)).argmax()]
+        variable = int(self._kinds[chosen])
+        return Split(variable, math.floor(point[variable]), upper_first=diving or bool(parts[chosen] > 0.5))
+
+    def _cohort(self, point: Floats) -> Seats | None:
+        whole = np.rint(point[: len(self.pool.counts)]).astype(np.intp)
+        taken = np.flatnonzero(whole)
+        seats = dict(zip(taken.tolist(), whole[taken].tolist(), strict=True))
+        return seats if self.pool.admits(seats) else None
+
+    @contextmanager
+    def _walking(self) -> Iterator[Walk]:
+        walk = Walk(self.session.program)
+        try:
+            yield walk
+        finally:
+            self._apply(walk.abandon())
+
+    def _apply(self, changes: Iterable[Bounds]) -> None:
+        for change in changes:
+            self.session.set_bounds(*change)

@@ -1,0 +1,42 @@
+"""A minimal set of quotas that no cohort meets, by trying to do without each in turn."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+from faircert.checker.branches import Leaf, Tree, has_crossed_limits
+from faircert.checker.lottery import Conflict, conflict_pool
+from faircert.model import clock
+from faircert.model.lottery import LotteryQuestion
+from faircert.model.numbers import ONE
+from faircert.search.lottery.branching import Brancher
+
+
+def cohort_or_conflict(question: LotteryQuestion, quotas: Sequence[int]) -> list[int] | Conflict:
+    """People who meet these quotas, or the proof that none do."""
+    pool = conflict_pool(question, quotas)
+    found = [] if has_crossed_limits(pool) else Brancher(pool).prove({}, ONE)
+    return pool.one_of_each(found) if isinstance(found, dict) else Conflict(quotas=list(quotas), tree=found)
+
+
+def minimal(question: LotteryQuestion, conflict: Conflict) -> Conflict:
+    """If time runs out, the smallest conflict so far."""
+    needed: dict[int, list[int]] = {}
+    with suppress(clock.OutOfTime):
+        while untried := [number for number in conflict.quotas if number not in needed]:
+            clock.tick(f"narrowing a conflict among {len(conflict.quotas):,} quotas")
+            spared = _unused(conflict.quotas, conflict.tree) & set(untried) or {untried[-1]}
+            found = cohort_or_conflict(question, [number for number in conflict.quotas if number not in spared])
+            if isinstance(found, Conflict):
+                conflict = found
+            else:
+                needed[spared.pop()] = found
+        conflict.without_each = [needed[number] for number in conflict.quotas]
+    return conflict
+
+
+def _unused(quotas: Sequence[int], tree: Tree) -> set[int]:
+    """The quotas that no leaf mentions, without which the tree would prove as much."""
+    used = {row for node in tree if isinstance(node, Leaf) for row in node.multipliers}
+    return {number for row, number in enumerate(quotas) if row not in used} if tree else set()
