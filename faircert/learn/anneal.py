@@ -26,13 +26,16 @@ def annealed_rules(problem: Problem, goal: Goal) -> Floats | None:
     free = problem.minimum()
     if goal.is_met(score(free, problem.features)):
         return free
-    drafts = list(_stages(problem, goal, free))
+    # Far from the constraints the sigmoids can be flat, so the annealing starts from a solution if there is one.
+    start = best_intercepts(problem, goal, free)
+    drafts = [free, *_stages(problem, goal, free if start is None else start)]
     if goal.treatment and not goal.margin:
-        # Nobody envies their own rule, so this bounds the loss however the annealing went.
+        # Nobody envies their own rule, so this is a fair draft however the annealing went.
         drafts.append(shared_rules(problem))
     repaired = (best_intercepts(problem, goal, rules) for rules in drafts)
     sound = [rules for rules in repaired if rules is not None and goal.is_met(score(rules, problem.features))]
-    return min(sound, key=lambda rules: problem.objective(rules)[0], default=None)
+    # Not by loss: a rule can shrink towards zero at a fixed loss, however wrong its answers are.
+    return min(sound, key=problem.errors, default=None)
 
 
 def _stages(problem: Problem, goal: Goal, rules: Floats) -> Iterator[Floats]:
@@ -49,7 +52,8 @@ def _penalty(goal: Goal, start: Floats, width: float, multipliers: Floats, stiff
     steepness = 1 / (2 * width * np.maximum(start.std(axis=1, keepdims=True), 1e-3))
 
     def soft_yeses(scores: Floats) -> Floats:
-        return (1 + np.tanh(steepness * scores)) / 2
+        yeses: Floats = (1 + np.tanh(steepness * scores)) / 2
+        return yeses
 
     # With this, the smooth shortfalls equal the real ones where the stage starts.
     correction = goal.shortfalls(start > 0) - goal.shortfalls(soft_yeses(start))

@@ -115,7 +115,7 @@ class PreferenceClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
     def fit(self, X: Any, y: Any, *, sensitive_features: Any) -> Self:
         """Raises `InputError` if it finds no rules that keep the margin."""
         # A fit that fails must not leave the earlier rules in use.
-        vars(self).pop("coef_", None)
+        self.__dict__.pop("coef_", None)
         self._check_parameters()
         X, y = validate_data(self, X, y, dtype=np.float64, accept_sparse="csr")
         signs = self._fit_classes(y)

@@ -49,7 +49,8 @@ class Goal:
     def gains(self, yeses: Floats | Mask) -> Floats:
         """How many more yeses each group gets from its own rule, given every rule's answer to everyone."""
         counts = np.column_stack([self.members @ yeses.T, self.baseline_counts])
-        return np.diag(counts)[:, None] - counts
+        gains: Floats = np.diag(counts)[:, None] - counts
+        return gains
 
     def shortfalls(self, yeses: Floats | Mask) -> Floats:
         """As shares of the group: positive where a constraint is broken, and 0 where there is none."""

@@ -7,9 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from faircert.model.columns import Labels, TextColumn
 from faircert.model.errors import InputError, quoted
 from faircert.model.exact import Rows
+
+_MISSING = ("None", "nan", "<NA>", "NaT")
+"""How Python, NumPy and pandas spell a missing value."""
 
 
 def has_obvious_yes(classes: NDArray[Any]) -> bool:
@@ -35,10 +37,9 @@ def read_groups(sensitive_features: Any, count: int) -> tuple[NDArray[Any], Rows
             "Give one group for each row. Join several columns into one.",
         )
     cells = cells.ravel()
-    texts: Labels = TextColumn.of(cells).spellings
-    if "" in texts.names:
-        row = int(np.argmax(texts.codes == texts.names.index("")))
-        raise InputError(f"sensitive_features has no value at position {row}", "Drop the row, or name a group for it.")
+    for row, cell in enumerate(cells):
+        if str(cell) in _MISSING and not isinstance(cell, str):
+            raise InputError(f"sensitive_features has no value at position {row}", "Drop the row, or name its group.")
     try:
         groups, codes = np.unique(cells, return_inverse=True)
     except TypeError:

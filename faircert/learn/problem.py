@@ -46,7 +46,8 @@ class Problem:
         return (self.groups == np.arange(len(self.regularization))[:, None]).astype(np.float64)
 
     def own(self, scores: Floats) -> Floats:
-        return scores[self.groups, np.arange(len(self.groups))]
+        own: Floats = scores[self.groups, np.arange(len(self.groups))]
+        return own
 
     def losses(self, own_scores: Floats) -> tuple[Floats, Floats]:
         """Each person's loss, and its slope in their score."""
@@ -55,6 +56,9 @@ class Problem:
             return np.log1p(np.exp(-np.abs(agreement))) - np.minimum(agreement, 0), -self.signs * expit(-agreement)
         slope = np.clip((1 - agreement) / _CORNER, 0, 1)
         return slope * (1 - agreement - slope * _CORNER / 2), -self.signs * slope
+
+    def errors(self, rules: Floats) -> int:
+        return int(np.sum((self.own(score(rules, self.features)) > 0) != (self.signs > 0)))
 
     def objective(self, rules: Floats, penalty: Penalty | None = None) -> tuple[float, Floats]:
         """The value and its gradient."""
