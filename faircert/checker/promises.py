@@ -23,18 +23,25 @@ def require_kept(promised: Promised, scores: Exact, people: People | None) -> No
     assert people is not None
     require(len(scores) == len(people), f"{name} is not given for exactly the model's people")
     require(((scores >= promised.low) & (scores <= promised.high)).all(), f"{name} leaves its bounds")
-    if promised.metric:
-        allowance = Allowance([(promised.metric, ONE)], promised.stretch, ZERO)
-        alone = IndividualClaim(
-            name, name, coin(name), None, {name: Known(name, scores)}, allowance, people, np.arange(len(people))
-        )
-        require(sweep(alone, None).excess == 0, f"{name} is not fair under its metric")
+    require(unfair_pair(promised, scores, people) is None, f"{name} is not fair under its metric")
     if parity := promised.parity:
         weights = parity.weights.spread(len(people))
         weighted = weights * scores
         for groups in parity.strata:
             rates = [weighted[members].sum() / weights[members].sum() for members in groups]
             require(max(rates) - min(rates) <= parity.tolerance, f"{name} does not have parity")
+
+
+def unfair_pair(promised: Promised, scores: Exact, people: People) -> tuple[int, int] | None:
+    """Two people whose scores are farther apart than the promised metric allows, if there are any."""
+    if promised.metric is None or scores.constant() is not None:
+        return None
+    name, allowance = promised.name, Allowance([(promised.metric, ONE)], promised.stretch, ZERO)
+    alone = IndividualClaim(
+        name, name, coin(name), None, {name: Known(name, scores)}, allowance, people, np.arange(len(people))
+    )
+    worst = sweep(alone, None)
+    return worst.pair if worst.excess > 0 else None
 
 
 def needs_example(part: Classifier) -> bool:

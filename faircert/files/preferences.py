@@ -13,6 +13,7 @@ from faircert.model.columns import fold, value_key
 from faircert.model.errors import InputError, at, quoted
 from faircert.model.exact import Exact, Mask
 from faircert.model.groups import GroupClaim, LeftOut, Panel
+from faircert.model.mechanisms import Rounded
 from faircert.model.outcomes import Outcome, Slot, all_of, any_of, coin, negation
 from faircert.model.rates import Group, Rate, Scenario
 
@@ -111,6 +112,8 @@ def _require_coins(baseline: Outcome, context: Context) -> None:
             raise InputError(
                 f"the chances in cohort {name} are not known", "Use a cohort with a mechanism on known scores."
             )
+        if isinstance(context.classifiers[name], Rounded):
+            raise InputError(f"the chances in cohort {name} are rounded", "Set exact = true in that cohort.")
         if context.reader.kinds[name] == "cohort" and baseline is not coin(name):
             raise InputError(f"cohort {name} is combined with other decisions", "Use the cohort alone as a baseline.")
 

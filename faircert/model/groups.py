@@ -11,6 +11,7 @@ from typing import Literal, NamedTuple, TypeAlias
 from gmpy2 import mpq
 
 from faircert.model import clock
+from faircert.model.choices import Choices
 from faircert.model.classifiers import Classifier, Promised
 from faircert.model.exact import Exact, Rows
 from faircert.model.linear import Row
@@ -108,12 +109,23 @@ class GroupClaim:
         """Every coin that is not known, those of an open tie-break included."""
         return {name: coin for scenario in self.scenarios for name, coin in scenario.circuit.promised.items()}
 
+    @cached_property
+    def choices(self) -> dict[str, Choices]:
+        return {name: Choices(coin, len(self.people)) for name, coin in self.promised.items()}
+
     def comparisons(self) -> Iterator[Comparison]:
         for highs, lows in self.panels:
             yield from (Comparison(high, low) for high in highs for low in lows if high is not low)
 
     def values(self, chosen: Mapping[str, Exact] | None = None) -> dict[Rate, mpq]:
         """Every rate, margins included, given everyone's chances for each promised coin or cohort."""
+        return self._values(chosen) if chosen else self._known_values
+
+    @cached_property
+    def _known_values(self) -> dict[Rate, mpq]:
+        return self._values({})
+
+    def _values(self, chosen: Mapping[str, Exact]) -> dict[Rate, mpq]:
         totals = {}
         for scenario in self.scenarios:
             clock.tick()

@@ -1,0 +1,54 @@
+"""A comparison's excess when every person's promised coins move freely within their bounds.
+
+A chance is affine in each coin that is tossed once, so its extremes are at corners. This is the exact worst case
+when no metric or parity promise ties people together, and otherwise an upper bound.
+"""
+
+from __future__ import annotations
+
+import itertools
+
+import numpy as np
+from gmpy2 import mpq
+
+from faircert.model import clock
+from faircert.model.exact import Exact, Rows
+from faircert.model.groups import Comparison, GroupClaim
+from faircert.model.rates import Rate
+
+_MOST_CORNERS = 2**12
+_MOST_CHANCES = 2**25
+
+
+def has_few_corners(claim: GroupClaim) -> bool:
+    corners = 2 ** len(claim.promised)
+    affine = not any(scenario.circuit.repeated for scenario in claim.scenarios)
+    return bool(affine and corners <= _MOST_CORNERS and corners * len(claim.people) <= _MOST_CHANCES)
+
+
+class Extremes:
+    def __init__(self, claim: GroupClaim) -> None:
+        self.claim = claim
+        ends = [(coin.low, coin.high) for coin in claim.promised.values()]
+        self.corners = [dict(zip(claim.promised, corner, strict=True)) for corner in itertools.product(*ends)]
+        self._chances = {}
+        for scenario, (index, corner) in itertools.product(claim.scenarios, enumerate(self.corners)):
+            clock.tick()
+            self._chances[scenario, index] = scenario.circuit.chances(corner)
+
+    def worst(self, comparison: Comparison) -> tuple[mpq, Rows]:
+        """The bound, and the corner at which each person gives it."""
+        claim, (high, low) = self.claim, comparison
+        positions = np.union1d(high.group.positions, low.group.positions)
+        rows = claim.rows[positions]
+        gain, loss = self._shares(high, positions) * claim.factor, self._shares(low, positions)
+        best, corners = Exact.of(-2), np.zeros(len(claim.people), dtype=np.intp)
+        for index in range(len(self.corners)):
+            clock.tick()
+            value = gain * self._chances[high.scenario, index][rows] - loss * self._chances[low.scenario, index][rows]
+            corners[rows[value > best]] = index
+            best = best.maximum(value)
+        return best.sum() - claim.tolerance, corners
+
+    def _shares(self, rate: Rate, positions: Rows) -> Exact:
+        return Exact.where(np.isin(positions, rate.group.positions), self.claim.cells.weights[positions], 0) / rate.base

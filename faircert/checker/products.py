@@ -1,0 +1,58 @@
+"""Upper bounds on a comparison's excess, from products of facts and case splits.
+
+A product of two facts is not negative, so adding multiples of such products to the excess can only raise it. Good
+multiples cancel nearly every term (Sherali and Adams' reformulation-linearization), and the box bounds the rest.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TypeAlias
+
+from gmpy2 import mpq
+
+from faircert.checker.bilinear import Fact, Problem
+from faircert.checker.finding import Step, require
+from faircert.model.numbers import ONE
+from faircert.model.quadratic import Box, ceiling, combination, product
+
+Term: TypeAlias = tuple[mpq, Fact, Fact]
+
+
+class Leaf(Step, kw_only=True, tag="leaf"):
+    terms: list[Term] = []
+
+
+class Split(Step, kw_only=True, tag="split"):
+    """Two cases: the variable is at most `at`, or at least `at`."""
+
+    variable: int
+    at: mpq
+    below: Leaf | Split
+    above: Leaf | Split
+
+
+def leaf_bound(problem: Problem, terms: Sequence[Term], box: Box) -> mpq:
+    require(all(multiplier >= 0 for multiplier, _, _ in terms), "a multiplier is negative")
+    added = [(multiplier, product(problem.fact(a, box), problem.fact(b, box))) for multiplier, a, b in terms]
+    return ceiling(combination([(ONE, problem.excess), *added]), box)
+
+
+def halves(box: Box, variable: int, at: mpq) -> tuple[Box, Box]:
+    require(0 <= variable < len(box), "a split is on a variable that does not exist")
+    low, high = box[variable]
+    require(low <= at <= high, "a split is outside its variable's range")
+    before, after = box[:variable], box[variable + 1 :]
+    return [*before, (low, at), *after], [*before, (at, high), *after]
+
+
+def tree_bound(problem: Problem, tree: Leaf | Split) -> mpq:
+    bounds = []
+    pending: list[tuple[Leaf | Split, Box]] = [(tree, problem.box)]
+    while pending:
+        node, box = pending.pop()
+        if isinstance(node, Leaf):
+            bounds.append(leaf_bound(problem, node.terms, box))
+        else:
+            pending += zip((node.below, node.above), halves(box, node.variable, node.at), strict=True)
+    return max(bounds)

@@ -1,0 +1,172 @@
+"""The design question for a group claim: raise a witness and lower each comparison's bound until they meet."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+
+import numpy as np
+from gmpy2 import mpq
+
+from faircert.checker.bilinear import Problem
+from faircert.checker.extremes import Extremes, has_few_corners
+from faircert.checker.groups import Proof
+from faircert.model import clock
+from faircert.model.errors import TooLarge
+from faircert.model.exact import Exact
+from faircert.model.groups import Comparison, GroupClaim
+from faircert.model.numbers import ZERO, simplest_between
+from faircert.search.branching import Tree
+from faircert.search.group_encoding import Encoding
+from faircert.search.options import OUT_OF_TIME, PRECISION, Options
+from faircert.search.relaxation import Relaxation, meetings
+from faircert.search.replies import Witness
+from faircert.solvers.smt import Solver
+
+_FIRST_STARTS = 3
+_Z3_VARIABLES = 12
+_SECONDS_BEFORE_Z3 = 10.0
+_MOST_CROSSED = 2500
+"""Products of variables in a thorough relaxation."""
+_MOST_TERMS = 300_000
+"""In a certificate, so that it stays quick to check."""
+
+
+def design(claim: GroupClaim, options: Options) -> Proof:
+    try:
+        # Promises that nothing keeps are bad input, which must come to light however little time there is.
+        with clock.unlimited():
+            state = _Search(claim)
+    except TooLarge as error:
+        return Proof(reason=str(error))
+    try:
+        with clock.open_ended():
+            reason = state.ask_z3() if options.engine == "smt" else state.run()
+    except clock.OutOfTime:
+        reason = OUT_OF_TIME
+    except TooLarge as error:
+        reason = str(error)
+    return state.proof(reason)
+
+
+class _Case:
+    """One comparison, with a plain tree and perhaps a thorough one, which share the work."""
+
+    def __init__(self, comparison: Comparison, first_bound: mpq, witness: Witness) -> None:
+        self.comparison, self.first_bound, self._witness = comparison, first_bound, witness
+        self.trees: list[Tree] = []
+        self._waiting: list[Relaxation] | None = None
+
+    @property
+    def bound(self) -> mpq:
+        return min([self.first_bound, *(tree.bound for tree in self.trees)])
+
+    def best_tree(self) -> Tree | None:
+        return next((tree for tree in self.trees if tree.bound == self.bound < self.first_bound), None)
+
+    def advance(self) -> bool:
+        """Whether there was anything left to try."""
+        if self._waiting is None:
+            for _ in range(_FIRST_STARTS):
+                self._witness.climb_from_random(self.comparison)
+            self._waiting = self._relaxations()
+            return True
+        growing = [tree for tree in self.trees if tree.can_grow and tree.terms < _MOST_TERMS]
+        if self._waiting and all(tree.work > 10 * len(self._waiting[0].columns) for tree in growing):
+            self.trees.append(Tree(self._waiting[0], self._witness))
+            del self._waiting[0]
+        elif growing:
+            min(growing, key=lambda tree: tree.work).grow()
+            self._witness.climb_from_random(self.comparison)
+        else:
+            return False
+        return True
+
+    def _relaxations(self) -> list[Relaxation]:
+        claim = self._witness.claim
+        problem = Problem(claim, self.comparison)
+        polytopes = {name: self._witness.polytope(name) for name in claim.promised}
+        crossed = sum(len(claim.choices[first]) * len(claim.choices[second]) for first, second in meetings(problem))
+        kinds = (False, True) if 0 < crossed <= _MOST_CROSSED else (False,)
+        return [Relaxation(problem, polytopes, thorough=thorough) for thorough in kinds]
+
+
+class _Search:
+    """The bounds reached so far, which survive a time-out."""
+
+    def __init__(self, claim: GroupClaim) -> None:
+        self.claim, self.witness = claim, Witness(claim)
+        self.cases = [_Case(each, claim.factor - claim.tolerance, self.witness) for each in claim.comparisons()]
+        self.corners = False
+        self.solver_bound: mpq | None = None
+
+    def _is_closed(self, bound: mpq) -> bool:
+        return bound <= (self.witness.excess + PRECISION if self.witness.excess > 0 else ZERO)
+
+    def _widest(self) -> _Case:
+        return max(self.cases, key=lambda case: case.bound)
+
+    def run(self) -> str:
+        """Returns the reason if it stops before the bounds meet."""
+        if has_few_corners(self.claim):
+            self._try_corners()
+        if sum(map(len, self.claim.choices.values())) > _Z3_VARIABLES:
+            return self._branch()
+        with suppress(clock.OutOfTime), clock.limit(min(_SECONDS_BEFORE_Z3, clock.remaining() / 2)):
+            self._branch()
+        return "" if self._is_closed(self._widest().bound) else self.ask_z3()
+
+    def _try_corners(self) -> None:
+        extremes = Extremes(self.claim)
+        found = [extremes.worst(case.comparison) for case in self.cases]
+        for case, (bound, _) in zip(self.cases, found, strict=True):
+            case.first_bound = bound
+        self.corners = True
+        chosen, classifiers = max(found, key=lambda each: each[0])[1], {}
+        for name, coin in self.claim.promised.items():
+            is_high = np.array([corner[name] is coin.high for corner in extremes.corners])[chosen]
+            classifiers[name] = Exact.where(is_high, coin.high, coin.low).tolist()
+        self.witness.offer(classifiers)
+
+    def _branch(self) -> str:
+        for case in self.cases:
+            if self.witness.excess <= 0 < case.bound:
+                self.witness.climb_from_random(case.comparison)
+        while not self._is_closed((case := self._widest()).bound):
+            clock.tick(f"the excess is between {float(max(self.witness.excess, ZERO)):.6g} and {float(case.bound):.6g}")
+            if not case.advance():
+                return "a proof by case splits grew too large; try --engine smt, or fewer kinds of people"
+        return ""
+
+    def ask_z3(self) -> str:
+        """Returns the reason if z3 cannot go on."""
+        clock.tick("encoding for z3")
+        encoding, witness = Encoding(self.claim), self.witness
+        high, nudge = self._widest().bound, True
+        with Solver() as solver:
+            while not self._is_closed(high):
+                # Asking for anything better ends at an exact optimum; asking for much better ensures progress.
+                low = max(witness.excess, ZERO)
+                threshold = low if nudge else simplest_between((2 * low + high) / 3, (low + 2 * high) / 3)
+                clock.tick(f"z3: the excess is between {float(low):.6g} and {float(high):.6g}")
+                answer = solver.check(encoding.broken_by(threshold))
+                if answer.status == "unknown":
+                    return f"z3 gave up ({answer.reason})"
+                if answer.status == "unsat":
+                    high = self.solver_bound = threshold
+                else:
+                    witness.improve_on(encoding.assignment(answer))
+                    if witness.excess <= threshold:
+                        return "z3's counterexample is irrational, and no fraction near it is one"
+                nudge = not nudge or witness.excess <= 0
+        return ""
+
+    def proof(self, reason: str) -> Proof:
+        has_verdict = self.witness.excess > 0 or self._widest().bound <= 0 or self.solver_bound == 0
+        trees = {position: tree.proof() for position, case in enumerate(self.cases) if (tree := case.best_tree())}
+        return Proof(
+            classifiers=self.witness.classifiers,
+            corners=self.corners,
+            trees=trees,
+            solver_bound=self.solver_bound,
+            reason="" if has_verdict else reason,
+        )
