@@ -14,6 +14,7 @@ from faircert.model import limits
 from faircert.model.columns import Column, Labels, NumberColumn, TextColumn, plain_number
 from faircert.model.errors import InputError, nearest, quoted
 from faircert.model.exact import Exact, Mask
+from faircert.model.numbers import read_number
 
 _SPACE = "[ \u00a0\u202f]"
 _NOTATIONS = {
@@ -21,7 +22,7 @@ _NOTATIONS = {
     r"[+-]?[1-9][0-9]{0,2}(?:,[0-9]{3})+(?:\.[0-9]+)?": 'Set thousands = "," or decimal = "," beside the file.',
     f"[+-]?[1-9][0-9]{{0,2}}(?:(?:{_SPACE}|['\u2019])[0-9]{{3}})+(?:[.,][0-9]+)?": "Set thousands to the mark it uses.",
     r"[+-]?[0-9][0-9.]*,[0-9]+(?:[eE][+-]?[0-9]+)?": 'If it has a decimal comma, set decimal = "," beside the file.',
-    r"[+-]?[0-9.]+(?:[eE][+-]?[0-9]+|[0-9]{200})": (
+    r"[+-]?(?:[0-9.]+[eE][+-]?[0-9]+|[0-9.]{200,})": (
         f"Write at most {limits.NUMBER_DIGITS:,} digits, with an exponent within ±{limits.NUMBER_EXPONENT:,}."
     ),
 }
@@ -80,10 +81,20 @@ def _not_numbers(value: Value, rows: Mask) -> tuple[Fault, ...]:
     rows = rows & ~faulty(value.faults, len(rows))
     if not rows.any():
         return ()
-    first = value.column.text(int(rows.argmax()))[: limits.NUMBER_DIGITS + 1]
-    remedy = next((remedy for pattern, remedy in _NOTATIONS.items() if re.fullmatch(pattern, first)), _OTHER_TEXT)
+    remedy = _notation_remedy(value.column.text(int(rows.argmax()))) or _OTHER_TEXT
     where = f" in column {quoted(value.name)}" if value.name else ""
     return (Fault(rows, lambda row: f"{quoted(value.column.text(row))}{where} is not a number", remedy),)
+
+
+def _notation_remedy(text: str) -> str | None:
+    start = text[: limits.NUMBER_DIGITS + 1]
+    return next((remedy for pattern, remedy in _NOTATIONS.items() if re.fullmatch(pattern, start)), None)
+
+
+def refuse_notation(cell: str) -> None:
+    """For a cell that must be a number: if a key would make it one, name that key."""
+    if read_number(cell) is None and (remedy := _notation_remedy(cell)):
+        raise InputError(f"{quoted(cell)} is not a number", remedy)
 
 
 def unread_numbers(value: Value) -> tuple[Fault, ...]:
