@@ -28,15 +28,18 @@ def yes_position(classes: NDArray[Any], pos_label: Any) -> int:
     return int(classes.tolist().index(pos_label))
 
 
+def read_rows(sensitive_features: Any, count: int) -> NDArray[Any]:
+    cells = np.asarray(sensitive_features, dtype=object)
+    if cells.shape[:1] != (count,):
+        raise InputError(f"sensitive_features has shape {cells.shape}, for {count:,} rows", "Give each row its group.")
+    return cells
+
+
 def read_groups(sensitive_features: Any, count: int) -> tuple[NDArray[Any], Rows]:
     """The distinct groups in order, and each person's position among them."""
-    cells = np.asarray(sensitive_features, dtype=object)
-    if cells.shape not in ((count,), (count, 1)):
-        raise InputError(
-            f"sensitive_features has shape {cells.shape}, for {count:,} rows",
-            "Give one group for each row. Join several columns into one.",
-        )
-    cells = cells.ravel()
+    cells = read_rows(sensitive_features, count).ravel()
+    if len(cells) != count:
+        raise InputError("sensitive_features has several columns", "Join them into one.")
     for row, cell in enumerate(cells):
         if str(cell) in _MISSING and not isinstance(cell, str):
             raise InputError(f"sensitive_features has no value at position {row}", "Drop the row, or name its group.")

@@ -10,17 +10,18 @@ from numbers import Real
 from typing import Any, Literal
 
 import numpy as np
+from scipy.sparse import issparse
 from sklearn.base import is_regressor
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from faircert.learn.inputs import yes_position
+from faircert.learn.inputs import read_rows, yes_position
 from faircert.model.errors import InputError
-from faircert.model.exact import Floats
+from faircert.model.exact import Floats, Rows
 
 # Fairlearn's predictors toss their own coin in `predict`, and give its bias only under this name.
 _COIN = "_pmf_predict"
-# Their mixtures' weights come from a float LP, so a probability can stray this far outside [0, 1].
+# How far single precision, or the float LP that weighs Fairlearn's mixtures, can move a probability.
 _ROUNDING = 1e-6
 
 
@@ -48,15 +49,35 @@ def scores(
             "say how the estimator decides, since a model that is fair as probabilities can be unfair once thresholded",
             'Give exactly one of threshold=0.5, threshold="predict" and randomized=True.',
         )
-    estimator, X = _last_step(estimator, X)
+    estimator, features = _last_step(estimator, X)
 
     def ask(method: str) -> Any:
-        return _call(getattr(estimator, method), X, sensitive_features)
+        return _call(getattr(estimator, method), features, sensitive_features)
 
-    if randomized:
-        return _probabilities(estimator, ask, pos_label)
     if threshold == "predict":
         return _predictions(estimator, ask, pos_label)
+    if threshold is not None:
+        return _thresholded(estimator, ask, pos_label, threshold)
+    chances = _probabilities(estimator, ask, pos_label)
+    # Matrix products round by position, so twins can differ in the last bit. At distance 0, that refutes any claim.
+    twins = chances[_first_twins(X, sensitive_features)]
+    return np.where(np.abs(twins - chances) <= _ROUNDING, twins, chances)
+
+
+def _first_twins(X: Any, sensitive_features: Any) -> Rows:
+    """For each row, the first one with the same inputs."""
+    if issparse(X):
+        lists = X.tolil()
+        rows = list(zip(lists.rows, lists.data, strict=True))
+    else:
+        rows = np.asarray(X, dtype=object).tolist()
+    if sensitive_features is not None:
+        rows = list(zip(rows, read_rows(sensitive_features, len(rows)).tolist(), strict=True))
+    first: dict[str, int] = {}
+    return np.array([first.setdefault(repr(row), position) for position, row in enumerate(rows)])
+
+
+def _thresholded(estimator: Any, ask: Callable[[str], Any], pos_label: Any, threshold: object) -> Floats:
     if not isinstance(threshold, Real) or isinstance(threshold, bool) or not math.isfinite(threshold):
         raise InputError(f"the threshold is {threshold!r}", 'Give a number, or "predict".')
     if not _has_probabilities(estimator):

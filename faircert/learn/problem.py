@@ -43,11 +43,10 @@ class Problem:
     @cached_property
     def members(self) -> Floats:
         """One row for each group, with a one for each of its people."""
-        return (self.groups == np.arange(len(self.regularization))[:, None]).astype(np.float64)
+        return np.asarray(self.groups == np.arange(len(self.regularization))[:, None], dtype=np.float64)
 
     def own(self, scores: Floats) -> Floats:
-        own: Floats = scores[self.groups, np.arange(len(self.groups))]
-        return own
+        return scores[self.groups, np.arange(len(self.groups))]
 
     def losses(self, own_scores: Floats) -> tuple[Floats, Floats]:
         """Each person's loss, and its slope in their score."""

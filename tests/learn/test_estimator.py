@@ -227,6 +227,7 @@ def test_bad_parameters(parameters, message):
         ([0, 1, 2], list("aab"), "two classes"),
         ([0, 1, 1], list("aaa"), "only one group"),
         ([0, 1, 1], list("ab"), r"shape \(2,\), for 3 rows"),
+        ([0, 1, 1], np.eye(3), "several columns"),
         ([0, 1, 1], ["a", None, "b"], "no value at position 1"),
         ([0, 1, 1], [0, 1, np.nan], "no value at position 2"),
         ([0, 1, 1], pd.array([pd.NA, 0, 1]), "no value at position 0"),

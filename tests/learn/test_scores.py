@@ -3,9 +3,11 @@ import sys
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from fairlearn.postprocessing import ThresholdOptimizer
 from fairlearn.reductions import DemographicParity, ExponentiatedGradient
+from scipy import sparse
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LinearRegression, LogisticRegression
@@ -36,6 +38,24 @@ def test_probabilities_and_thresholds():
     assert (scores(LOGISTIC, X, randomized=True) == LOGISTIC.predict_proba(X)[:, 1]).all()
     assert (scores(LOGISTIC, X, threshold=0.7) == FixedThresholdClassifier(LOGISTIC, threshold=0.7).predict(X)).all()
     assert scores(LOGISTIC, X, threshold=0).all()
+
+
+@pytest.mark.parametrize("form", [np.array, pd.DataFrame, pl.DataFrame, sparse.csr_array, np.ndarray.tolist])
+def test_twins_get_the_same_score_to_the_last_bit(form):
+    wide = np.random.default_rng(0).normal(size=(21, 50))
+    estimator = LogisticRegression().fit(form(wide), wide[:, 0] > 0)
+    for last in range(21):
+        twins = np.vstack([wide, wide, wide[last]])
+        chances = scores(estimator, form(twins), randomized=True)
+        assert (chances[21:] == [*chances[:21], chances[last]]).all()
+        assert chances == pytest.approx(estimator.predict_proba(form(twins))[:, 1], abs=1e-12)
+
+
+def test_twins_in_different_groups_keep_their_own_scores():
+    twins, groups = np.zeros((2, 2)), [0, 1]
+    classifier = PreferenceClassifier("none").fit(X, Y, sensitive_features=Z)
+    first, second = scores(classifier, twins, randomized=True, sensitive_features=groups)
+    assert first != second
 
 
 def test_predict_and_a_threshold_of_one_half_differ_on_ties():
