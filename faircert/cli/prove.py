@@ -1,0 +1,52 @@
+from __future__ import annotations
+
+from pathlib import Path
+
+import click
+
+from faircert.cli.common import FILE, json_option, print_json, progress
+from faircert.files.output import refuse_unwritable
+from faircert.lemmas import ProofResult, prove, verify_lemma
+from faircert.results import EXIT_CODES
+
+
+@click.command("prove")
+@click.argument("path", metavar="[LEMMA]", type=FILE, required=False)
+@json_option
+@click.option("--certificate", type=FILE, metavar="FILE", help="Write a certificate that `faircert verify` confirms.")
+@click.option(
+    "--timeout",
+    type=click.FloatRange(min=0, min_open=True),
+    metavar="SECONDS",
+    help="Stop searching after this long. By default each lemma gets 60 s.",
+)
+@click.option("--require-checked", is_flag=True, help="Count a verdict that the checker cannot confirm as unknown.")
+def command(
+    path: Path | None, as_json: bool, certificate: Path | None, timeout: float | None, require_checked: bool
+) -> int:
+    """Prove or refute a lemma file, or with none the results of the papers."""
+    refuse_unwritable(filter(None, [certificate]), filter(None, [path]))
+    with progress(f"reading {path or 'the library'}"):
+        result = prove(path, timeout=timeout, require_checked=require_checked)
+        if certificate:
+            result.save_certificate(certificate)
+    return _show(result, as_json)
+
+
+def verify_command(path: Path, certificate_path: Path, as_json: bool) -> int:
+    with progress(f"reading {path}"):
+        result = verify_lemma(path, certificate_path)
+    code = _show(result, as_json)
+    if not as_json:
+        click.echo("The certificate is valid for this file. No solver was run.")
+    return code
+
+
+def _show(result: ProofResult, as_json: bool) -> int:
+    if as_json:
+        print_json(result.to_dict())
+    else:
+        from faircert.report.terminal import console
+
+        result._print(console())
+    return EXIT_CODES[result.verdict]

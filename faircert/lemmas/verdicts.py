@@ -1,0 +1,104 @@
+"""`prove`, `verify_lemma` and `export_lemma`: search for a proof, then have it checked."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TypeAlias
+
+from faircert.checker import certificate as certificates
+from faircert.checker.lemma.certificate import confirm_certificate, issue
+from faircert.checker.lemma.proofs import Conclusion, Proof, Undecided, confirm, proved_among
+from faircert.files.documents import read_bytes
+from faircert.files.lemma.theories import read_theory
+from faircert.files.shipped import shipped_folder
+from faircert.lemmas.results import ProofResult
+from faircert.lemmas.symbolic import Lemma
+from faircert.model import clock
+from faircert.model.errors import InputError, Rejected, TooLarge, at, quoted
+from faircert.model.lemma import limits
+from faircert.model.lemma.statement import Statement, Theory
+from faircert.verdicts import CertificateLike, ExportFormat
+
+LemmaLike: TypeAlias = Lemma | str | os.PathLike[str]
+_EXPORT_SECONDS = 5.0
+
+
+def _read(lemma: LemmaLike | None) -> tuple[Theory, Path | None]:
+    if isinstance(lemma, Lemma):
+        return read_theory(lemma._document()), None
+    path = shipped_folder("proofs") / "library.toml" if lemma is None else Path(lemma)
+    return read_theory(path), path
+
+
+def prove(
+    lemma: LemmaLike | None = None, *, timeout: float | None = None, require_checked: bool = False
+) -> ProofResult:
+    """Prove or refute a lemma, every lemma of a file, or with no argument the built-in library.
+
+    `timeout` is in seconds, for all of them together. Without it, each gets a minute.
+    """
+    from faircert.search.lemma.decide import decide
+    from faircert.solvers.smt import Solver
+
+    if timeout is not None and not timeout > 0:
+        raise InputError("the time limit must be positive", "Give a number of seconds.", "timeout")
+    theory, path = _read(lemma)
+    proofs: dict[str, Proof] = {}
+    conclusions: dict[str, Conclusion] = {}
+    with Solver() as solver, clock.limit(timeout), at(path):
+        for statement in theory.statements:
+            # One hard lemma may take half of the time that is left, and no more unless it is the last.
+            share = None if statement is theory.statements[-1] else clock.remaining() / 2
+            with at(statement.place), clock.about(statement.name), clock.limit(share):
+                proof = decide(solver, statement, proved_among(conclusions))
+            proofs[statement.name], conclusions[statement.name] = _confirmed(statement, proof, conclusions)
+    shown = _checked_only(conclusions) if require_checked else conclusions
+    return ProofResult(theory, shown, issue(theory, proofs, conclusions))
+
+
+def _confirmed(statement: Statement, proof: Proof, earlier: Mapping[str, Conclusion]) -> tuple[Proof, Conclusion]:
+    try:
+        return proof, confirm(statement, proof, earlier)
+    except TooLarge as error:
+        proof = Undecided(f"the proof is too large to check: {error}. Prove a part of it first and use that")
+        return proof, confirm(statement, proof, earlier)
+    except Rejected as error:
+        raise RuntimeError(f"the checker refused the proof found for {statement.name}: {error}") from error
+
+
+def _checked_only(conclusions: Mapping[str, Conclusion]) -> dict[str, Conclusion]:
+    reason = "it is {} on solver evidence only, which the checker cannot confirm"
+    return {
+        name: Conclusion("unknown", None, reason=reason.format(each.verdict)) if each.evidence == "solver" else each
+        for name, each in conclusions.items()
+    }
+
+
+def verify_lemma(lemma: LemmaLike | None, certificate: CertificateLike) -> ProofResult:
+    """Confirm a certificate without any solver, or raise `Rejected`. What it does not show as checked is unknown."""
+    theory, _ = _read(lemma)
+    if isinstance(certificate, Mapping):
+        data = certificates.to_json(certificate)
+    else:
+        with at(certificate):
+            data = read_bytes(Path(certificate), limits.CERTIFICATE_BYTES)
+    confirmed, conclusions = confirm_certificate(theory, certificates.parse(data))
+    return ProofResult(theory, _checked_only(conclusions), confirmed)
+
+
+def export_lemma(lemma: LemmaLike | None, format: ExportFormat = "smt2") -> str:
+    """SMT-LIB with one problem for each obligation of each lemma. A lemma is true if all of its are `unsat`."""
+    from faircert.search.lemma.decide import refuse_ill_posed
+    from faircert.search.lemma.smt import obligation_scripts
+    from faircert.solvers.smt import Solver
+
+    theory, path = _read(lemma)
+    with Solver() as solver, at(path):
+        if format != "smt2":
+            raise InputError(f"a lemma cannot be exported as {quoted(format)}", "Use the format smt2.")
+        for statement in theory.statements:
+            with at(statement.place):
+                refuse_ill_posed(solver, statement, _EXPORT_SECONDS)
+    return "(reset)\n".join(script for statement in theory.statements for script in obligation_scripts(statement))

@@ -1,0 +1,1 @@
+"""What a lemma says, and the problems that its truth comes down to."""

@@ -1,0 +1,1 @@
+"""The search for proofs of lemmas and for counterexamples. Nothing here is trusted."""

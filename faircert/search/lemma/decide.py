@@ -1,0 +1,144 @@
+"""One lemma: make sure that it is about something and well defined, then prove it or refute it."""
+
+from __future__ import annotations
+
+from collections.abc import Container
+from contextlib import suppress
+
+from faircert.checker.lemma.proofs import Impossible, Point, Proof, Proved, Refuted, Undecided
+from faircert.model import clock
+from faircert.model.errors import InputError, TooLarge, quoted
+from faircert.model.lemma import limits
+from faircert.model.lemma.problem import Problem
+from faircert.model.lemma.statement import BEFORE, Obligation, Statement
+from faircert.model.numbers import show
+from faircert.search.lemma.points import Values, approximately, sample, simplified
+from faircert.search.lemma.settle import Settler, Unsettled, outcome
+from faircert.search.lemma.smt import ask
+from faircert.solvers.smt import Algebraic, Solver
+
+_FURTHER_STEPS = (0, 1, 2, 3, 4, 5, 6, 8, 12, 16, 24, 32, 64, 128)
+_SECONDS_FOR_A_RUN = 2.0
+_SLOW_RUNS = 2
+
+
+def decide(solver: Solver, statement: Statement, proved: Container[str]) -> Proof:
+    """Raises `InputError` if the assumptions contradict each other or let a divisor be zero."""
+    try:
+        with clock.open_ended():
+            return _Decision(solver, statement).proof(proved)
+    except clock.OutOfTime:
+        return Undecided("time ran out. Allow more with --timeout, or prove a part of it first and use that")
+    except (Unsettled, TooLarge) as error:
+        return Undecided(f"{error}. Prove a part of it first and use that")
+
+
+def refuse_ill_posed(solver: Solver, statement: Statement, seconds: float) -> None:
+    """Raise the input errors of `decide` that z3 finds in this time."""
+    decision = _Decision(solver, statement)
+    with suppress(clock.OutOfTime), clock.limit(seconds):
+        if ask(solver, statement.example()).status == "unsat":
+            raise decision.contradiction()
+        for obligation in statement.obligations(()):
+            if obligation.kind == "divisor" and (answer := ask(solver, obligation.problem)).status == "sat":
+                raise decision.zero_divisor(obligation, answer.values)
+
+
+class _Decision:
+    def __init__(self, solver: Solver, statement: Statement) -> None:
+        self._solver, self._statement = solver, statement
+        self._settler = Settler(solver, statement)
+
+    def proof(self, proved: Container[str]) -> Proof:
+        example = self._example_values()
+        proofs = []
+        for obligation in self._statement.obligations(proved):
+            clock.tick(f"the {obligation.kind}")
+            hinted = obligation.kind != "divisor" and self._statement.witnesses and obligation.problem.quantified
+            found = (self._settler.settle_by_witnesses if hinted else self._settler.settle)(obligation.problem)
+            if isinstance(found, Impossible):
+                proofs.append(found)
+            elif obligation.kind == "divisor":
+                raise self.zero_divisor(obligation, found)
+            else:
+                return self._refutation(obligation, found, hinted=bool(hinted))
+        return Proved(self._point(self._statement.example(), example), tuple(proofs))
+
+    def _example_values(self) -> Values:
+        problem = self._statement.example()
+        if (values := sample(problem)) is not None:
+            return values
+        answer = ask(self._solver, problem, _SECONDS_FOR_A_RUN)
+        found = self._settler.settle(problem) if answer.status == "unknown" else outcome(answer)
+        if isinstance(found, Impossible):
+            raise self.contradiction()
+        return found
+
+    def _point(self, problem: Problem, values: Values) -> Point:
+        return self._settler.point(problem, {name: values[name] for name in problem.variables})
+
+    def contradiction(self) -> InputError:
+        return InputError(
+            "the assumptions contradict each other, so that any claim would follow",
+            "Remove or loosen one of them.",
+            "assume and induction.given" if self._statement.induction else "assume",
+        )
+
+    def zero_divisor(self, obligation: Obligation, values: Values) -> InputError:
+        where = self._described(obligation.problem, values)
+        return InputError(
+            f"the assumptions allow the divisor {quoted(obligation.divisor)} to be zero"
+            + f", at {where}" * bool(where),
+            "Assume that it is not" + ", or say so in induction.invariant" * bool(self._statement.induction) + ".",
+        )
+
+    def _described(self, problem: Problem, values: Values) -> str:
+        values = simplified(self._solver, problem, {name: values[name] for name in problem.variables})
+        near = approximately(values)
+        shown = [
+            f"{name.removesuffix(BEFORE)} = " + (f"≈{float(near[name]):.6g}" if isinstance(x, Algebraic) else show(x))
+            for name, x in values.items()
+        ]
+        return ", ".join(shown[:12]) + ", …" * (len(shown) > 12)
+
+    def _refutation(self, failed: Obligation, values: Values, *, hinted: bool) -> Proof:
+        """A failed step, invariant or witness refutes only the proof. The claim itself must be seen to fail."""
+        statement = self._statement
+        if failed.kind == "claim" and not hinted:
+            return Refuted(self._point(statement.counterexample(0), values))
+        where = self._described(failed.problem, values)
+        with suppress(clock.OutOfTime, TooLarge):
+            if refuted := self._failing_run() if statement.induction else self._failing_point(values):
+                return refuted
+        if hinted:
+            return Undecided(f"the witnesses fail at {where}. Correct them, or leave them out")
+        if failed.kind == "base":
+            return Undecided(f"the invariant is false at the start, where {where}. Correct it")
+        return Undecided(
+            f"the step of the induction fails from {where}, though no run was found that breaks the claim. "
+            "If no run reaches that state, rule it out in induction.invariant"
+        )
+
+    def _failing_point(self, suspect: Values) -> Refuted | None:
+        """First where the witnesses fail, which leaves z3 far less to do."""
+        problem = self._statement.counterexample(0)
+        near = {name: x for name, x in approximately(suspect).items() if name in problem.variables}
+        with suppress(clock.OutOfTime, Unsettled), clock.limit(clock.remaining() / 2):
+            if isinstance(found := self._settler.settle(Point(near).failing(problem)), Impossible):
+                return Refuted(Point(near, otherwise=found if problem.quantified else None))
+        answer = ask(self._solver, problem, clock.remaining() / 2)
+        return Refuted(self._point(problem, answer.values)) if answer.status == "sat" else None
+
+    def _failing_run(self) -> Refuted | None:
+        slow = 0
+        for steps in (self._statement.least_steps + further for further in _FURTHER_STEPS):
+            with limits.allowance(limits.READING_WORK):
+                problem = self._statement.counterexample(steps)
+            values = sample(problem)
+            if values is None and slow < _SLOW_RUNS:
+                answer = ask(self._solver, problem, _SECONDS_FOR_A_RUN)
+                values = answer.values if answer.status == "sat" else None
+                slow += answer.status == "unknown"
+            if values is not None:
+                return Refuted(self._point(problem, values), steps)
+        return None

@@ -1,0 +1,97 @@
+"""Solutions of a problem, made as simple as they can be."""
+
+from __future__ import annotations
+
+import random
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from typing import TypeAlias
+
+from gmpy2 import mpq
+
+from faircert.checker.lemma.proofs import Root
+from faircert.model import clock
+from faircert.model.errors import TooLarge
+from faircert.model.lemma import limits
+from faircert.model.lemma.problem import Problem
+from faircert.model.numbers import ONE, floor, simplest_between
+from faircert.search.lemma.smt import ask
+from faircert.solvers.smt import Algebraic, Solver
+
+Values: TypeAlias = Mapping[str, mpq | Algebraic]
+
+_SIMPLE = [mpq(text) for text in ("0", "1", "1/2", "-1", "2", "1/4", "3/4", "1/3", "2/3", "1/10", "9/10", "3", "10")]
+_SAMPLES, _SAMPLING_WORK = 200, 200_000
+_ROUNDING_SECONDS = 1.0
+
+
+def sample(problem: Problem) -> dict[str, mpq] | None:
+    """A solution among simple values, which spares many problems a solver."""
+    if problem.quantified:
+        return None
+    chooser = random.Random(0)
+    with suppress(TooLarge), limits.allowance(_SAMPLING_WORK):
+        for attempt in range(_SAMPLES if problem.variables else 1):
+            # Every other attempt gives all the steps of an induction the same inputs.
+            stems = {name: name.partition("[")[0] if attempt % 2 else name for name in problem.variables}
+            drawn = {stem: chooser.choice(_SIMPLE[: 3 + attempt // 8]) for stem in stems.values()}
+            if problem.holds_at(point := {name: drawn[stem] for name, stem in stems.items()}):
+                return point
+    return None
+
+
+def approximately(values: Values) -> dict[str, mpq]:
+    return {name: value.near if isinstance(value, Algebraic) else value for name, value in values.items()}
+
+
+def simplified(solver: Solver, problem: Problem, values: Values) -> Values:
+    """Rational where z3 can make it so, and then with each value as simple as the others allow."""
+    rounded = approximately(values)
+    if problem.quantified or not problem.holds_at(rounded):
+        values = _rational(solver, problem, values)
+        rounded = approximately(values)
+        if problem.quantified or not problem.holds_at(rounded):
+            return values
+    with suppress(TooLarge, clock.OutOfTime), limits.allowance(limits.CHECKING_WORK):
+        for name in problem.variables * 2:
+            clock.tick()
+            rounded[name] = next(x for x in _simpler(rounded[name]) if problem.holds_at({**rounded, name: x}))
+    return rounded
+
+
+def _simpler(number: mpq) -> Iterator[mpq]:
+    """Ending with the number itself."""
+    near = (simplest_between(number - mpq(1, 2**bits), number + mpq(1, 2**bits)) for bits in (*range(16), 24, 40, 80))
+    for each in dict.fromkeys([*_SIMPLE, *near]):
+        if (each.denominator, abs(each)) < (number.denominator, abs(number)):
+            yield each
+    yield number
+
+
+def _rational(solver: Solver, problem: Problem, values: Values) -> Values:
+    fixed: dict[str, mpq] = {}
+    for name in problem.variables:
+        for bits in (2, 8, 30) if isinstance(value := values[name], Algebraic) else ():
+            assert isinstance(value, Algebraic)
+            trial = {**fixed, name: simplest_between(value.near - mpq(1, 2**bits), value.near + mpq(1, 2**bits))}
+            if (answer := ask(solver, problem.fixing(trial), _ROUNDING_SECONDS)).status == "sat":
+                fixed, values = trial, {**answer.values, **trial}
+                break
+    return values
+
+
+def isolated(number: Algebraic, bits: int) -> Root:
+    """With an interval of about 2⁻ᵇⁱᵗˢ, or less where the polynomial has another root that close."""
+    import sympy
+
+    polynomial = sympy.Poly([sympy.Rational(str(c)) for c in reversed(number.polynomial)], sympy.Dummy()).sqf_part()
+    coefficients = tuple(mpq(str(c)) for c in reversed(polynomial.clear_denoms()[1].all_coeffs()))
+    width = ONE / 2**bits
+    while True:
+        low = (floor(number.near / width) - 1) * width
+        root = Root(coefficients, (low, low + 3 * width))
+        alone = polynomial.count_roots(*(sympy.Rational(str(end)) for end in root.interval)) == 1
+        # z3 gives the root to 10⁻⁴⁰, so no narrower interval could be trusted to hold it.
+        if (alone and root.changes_sign()) or width < mpq(1, 10**38):
+            return root
+        width /= 4

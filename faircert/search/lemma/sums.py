@@ -1,0 +1,193 @@
+"""Impossible sums, found by linear programming.
+
+Products of facts cannot be negative. If some of them, with positive weights, cancel to zero although one is
+strictly positive, then the facts cannot all hold. The weights solve a linear program with one row for each monomial.
+This is Handelman's form of proof ("Representing polynomials by positive linear functions on compact convex
+polyhedra"), with squares and multiples of equations added.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import combinations_with_replacement, islice
+
+from gmpy2 import mpq
+
+from faircert.checker.lemma.rules import Product, Sum, written
+from faircert.model import clock
+from faircert.model.lemma.facts import Facts, Sign
+from faircert.model.lemma.polynomial import UNIT, Monomial, Polynomial
+from faircert.model.linear import LinearProgram
+from faircert.model.numbers import ONE, ZERO
+from faircert.search.lemma.squares import likely_squares
+
+_EXTRA_DEGREES = 3
+_EXACT_COLUMNS = 60
+
+
+@dataclass(frozen=True)
+class Column:
+    """A product whose weight is still to be found."""
+
+    facts: tuple[int, ...] = ()
+    square: Polynomial | None = None
+    times: Polynomial | None = None
+
+
+class SumSearch:
+    """Remembers what has failed, since a harder attempt meets the same facts again."""
+
+    def __init__(self) -> None:
+        self.columns_tried = 0
+        self._failed: set[tuple[frozenset[Sign], int, int]] = set()
+
+    def find(self, facts: Facts, most: int, *, squares: bool = False) -> Sum | None:
+        """Try ever larger sets of products, of at most this many."""
+        for signs in _connected(_strongest(facts)):
+            for degree, columns in _tiers(signs, most, squares=squares):
+                if (key := (frozenset(signs.values()), degree, len(columns))) not in self._failed:
+                    self.columns_tried += len(columns) + 20
+                    if found := weigh(signs, columns):
+                        return found
+                    self._failed.add(key)
+        return None
+
+
+def direction(polynomial: Polynomial) -> tuple[Polynomial, mpq]:
+    """Its varying part and its constant, under a positive scale that is the same for all its multiples."""
+    scaled = polynomial.scaled(1 / abs(polynomial.terms[max(polynomial.terms)]))
+    return scaled - Polynomial.constant(scaled.constant_term), scaled.constant_term
+
+
+def _strongest(facts: Facts) -> dict[int, Sign]:
+    """Without any inequality that a parallel one implies."""
+    best: dict[object, tuple[tuple[mpq, bool], int, Sign]] = {}
+    for index, fact in enumerate(facts):
+        if isinstance(fact, Sign):
+            varying, constant = direction(fact.polynomial)
+            key = fact if fact.relation == "==" else varying
+            rank = (constant, fact.relation != ">")
+            if key not in best or rank < best[key][0]:
+                best[key] = rank, index, fact
+    return dict(sorted((index, fact) for _, index, fact in best.values()))
+
+
+def _connected(signs: Mapping[int, Sign]) -> Iterator[dict[int, Sign]]:
+    """Groups that share no variable, the newest first. If the facts have no solution, one group has none."""
+    left = dict(signs)
+    while left:
+        names, group = set(left[max(left)].polynomial.variables), {}
+        while linked := [index for index, fact in left.items() if not names.isdisjoint(fact.polynomial.variables)]:
+            for index in linked:
+                group[index] = left.pop(index)
+                names |= group[index].polynomial.variables
+        yield group
+
+
+def _powers(polynomial: Polynomial) -> Counter[str]:
+    """The degree in each variable."""
+    powers: Counter[str] = Counter()
+    for monomial in polynomial.terms:
+        powers |= Counter(monomial)
+    return powers
+
+
+def _tiers(signs: Mapping[int, Sign], most: int, *, squares: bool) -> Iterator[tuple[int, list[Column]]]:
+    """By rising degree. Within one, first the products in which no variable has a higher power than in some fact.
+
+    Probabilities are of the first degree in each classifier, so that small set is usually enough.
+    """
+    yield 0, [Column(), *(Column((i,), times=UNIT if s.relation == "==" else None) for i, s in signs.items())]
+    top = max(fact.polynomial.degree for fact in signs.values())
+    if top == 1:
+        return
+    highest: Counter[str] = Counter()
+    for fact in signs.values():
+        highest |= _powers(fact.polynomial)
+    shapes: list[tuple[Mapping[str, int] | None, Sequence[Polynomial]]] = [(highest, ()), (None, ())]
+    if squares:
+        likely = likely_squares([fact.polynomial for fact in signs.values()])
+        shapes += [(highest, likely), (None, likely)]
+    for degree in range(2, top + _EXTRA_DEGREES + 1):
+        for shape in list(shapes):
+            columns = list(islice(_columns(signs, degree, *shape), most + 1))
+            if len(columns) > most:
+                shapes.remove(shape)
+            else:
+                yield degree, columns
+
+
+def _columns(
+    signs: Mapping[int, Sign], degree: int, highest: Mapping[str, int] | None, squares: Sequence[Polynomial]
+) -> Iterator[Column]:
+    factors = [(i, s.polynomial.degree, _powers(s.polynomial)) for i, s in signs.items() if s.relation != "=="]
+    names = sorted({name for fact in signs.values() for name in fact.polynomial.variables})
+
+    def products(start: int, degree_left: int, room: Mapping[str, int]) -> Iterator[tuple[int, ...]]:
+        yield ()
+        for position in range(start, len(factors)):
+            index, cost, powers = factors[position]
+            if cost <= degree_left and all(room[name] >= power for name, power in powers.items()):
+                left = {**room, **{name: room[name] - power for name, power in powers.items()}}
+                yield from ((index, *rest) for rest in products(position, degree_left - cost, left))
+
+    room = highest or dict.fromkeys(names, degree)
+    yield from map(Column, products(0, degree, room))
+    for square in squares:
+        powers = _powers(square)
+        left = {name: room[name] - 2 * powers[name] for name in names}
+        if 2 * square.degree <= degree and min(left.values()) >= 0:
+            yield from (Column(indices, square) for indices in products(0, degree - 2 * square.degree, left))
+    for index, fact in signs.items():
+        for size in range(degree - fact.polynomial.degree + 1) if fact.relation == "==" else ():
+            for monomial in combinations_with_replacement(names, size):
+                yield Column((index,), times=Polynomial([(monomial, ONE)]))
+
+
+def _expanded(signs: Mapping[int, Sign], columns: Iterable[Column]) -> Iterator[Polynomial]:
+    known: dict[tuple[int, ...], Polynomial] = {(): UNIT}
+
+    def product(indices: tuple[int, ...]) -> Polynomial:
+        if indices not in known:
+            known[indices] = product(indices[:-1]) * signs[indices[-1]].polynomial
+        return known[indices]
+
+    for column in columns:
+        clock.tick()
+        polynomial = product(column.facts)
+        polynomial = polynomial * (column.square * column.square) if column.square else polynomial
+        yield polynomial * column.times if column.times else polynomial
+
+
+def weigh(signs: Mapping[int, Sign], columns: Sequence[Column]) -> Sum | None:
+    """Weights that make these products an impossible sum."""
+    from faircert.solvers.lp import Session
+
+    program = LinearProgram()
+    rows: dict[Monomial, dict[int, mpq]] = {}
+    scales, strict = [], {}
+    for column, polynomial in zip(columns, _expanded(signs, columns), strict=True):
+        index = program.variable(None if column.times else ZERO, None)
+        scales.append(scale := 1 / max(map(abs, polynomial.terms.values())))
+        for monomial, coefficient in polynomial.terms.items():
+            rows.setdefault(monomial, {})[index] = coefficient * scale
+        if not column.square and all(signs[each].relation == ">" for each in column.facts):
+            strict[index] = ONE
+    for terms in rows.values():
+        program.constrain(terms, ZERO, ZERO)
+    program.constrain(strict, ONE, ONE)
+    session = Session(program)
+    # Floats miss a margin such as 1e-12. A small program can afford to have their "no" checked exactly.
+    if len(columns) > _EXACT_COLUMNS and session.run() != "optimal":
+        return None
+    if (point := session.exact().point) is None:
+        return None
+    return Sum(tuple(_product(c, x * scale) for c, x, scale in zip(columns, point, scales, strict=True) if x))
+
+
+def _product(column: Column, weight: mpq) -> Product:
+    if column.times:
+        return Product(ONE, column.facts, times=written(column.times.scaled(weight)))
+    return Product(weight, column.facts, square=written(column.square) if column.square else None)

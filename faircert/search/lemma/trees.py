@@ -1,0 +1,184 @@
+"""The search for a tree of cases, each closed by an impossible sum.
+
+Every rule keeps the problem unsolvable, so no choice is ever undone: one branch that stays open ends the attempt,
+and the next attempt works harder.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import combinations
+
+import msgspec
+from gmpy2 import mpq
+
+from faircert.checker.lemma.rules import Branching, Cases, Solve, Split, Sum, Tree, branches, written
+from faircert.model import clock
+from faircert.model.errors import TooLarge
+from faircert.model.lemma import limits
+from faircert.model.lemma.facts import FALSE, Choice, Facts, Sign
+from faircert.model.lemma.polynomial import Polynomial
+from faircert.model.numbers import simplest_between
+from faircert.search.lemma.factors import by_factors
+from faircert.search.lemma.sums import SumSearch
+
+_QUICK_COLUMNS = 150
+_DEEPEST = 120
+_WORK_PER_COLUMN = 400
+
+
+@dataclass(frozen=True)
+class Effort:
+    """Counted in products and not in seconds, so that a lemma gets the same evidence on every machine."""
+
+    leaf_columns: int
+    all_columns: int
+    factoring: bool = False
+    guesses: int = 0
+
+
+LIGHT = Effort(1_000, 30_000)
+THOROUGH = (
+    Effort(1_000, 60_000, factoring=True),
+    Effort(2_500, 100_000, factoring=True, guesses=10),
+    Effort(20_000, 200_000, factoring=True),
+)
+
+
+class TreeSearch:
+    def __init__(self) -> None:
+        self._sums = SumSearch()
+        self._closed: dict[Facts, Tree] = {}
+        self._effort = LIGHT
+
+    def find(self, facts: Facts, effort: Effort) -> Tree | None:
+        self._effort, self._sums.columns_tried = effort, 0
+        try:
+            with limits.allowance(_WORK_PER_COLUMN * effort.all_columns):
+                return self._close(facts, effort.guesses, 0)
+        except TooLarge:
+            return None
+
+    def _close(self, facts: Facts, guesses: int, depth: int) -> Tree | None:
+        clock.tick()
+        if facts in self._closed:
+            return self._closed[facts]
+        if depth > _DEEPEST or self._sums.columns_tried > self._effort.all_columns:
+            return None
+        rule = self._rule(facts)
+        if rule is None and guesses:
+            rule, guesses = self._guess(facts), guesses - 1
+        if rule is None:
+            return None
+        if not isinstance(rule, Sum):
+            then = []
+            for branch in branches(facts, rule):
+                if (tree := self._close(branch, guesses, depth + 1)) is None:
+                    return None
+                then.append(tree)
+            rule = msgspec.structs.replace(rule, then=tuple(then))
+        self._closed[facts] = rule
+        return rule
+
+    def _rule(self, facts: Facts) -> Tree | None:
+        if FALSE in facts:
+            return Cases(facts.index(FALSE))
+        solvable = sorted(_solvable(facts), key=lambda each: each[0])
+        if solvable and solvable[0][0] == 0:
+            return solvable[0][1]
+        if found := self._sums.find(facts, _QUICK_COLUMNS):
+            return found
+        urgency = {index: _urgency(facts, index, fact) for index, fact in enumerate(facts) if isinstance(fact, Choice)}
+        cases = Cases(max(urgency, key=urgency.__getitem__)) if urgency else None
+        if cases and urgency[cases.fact] >= 0:
+            return cases
+        quotients = [rule for _, rule in solvable if rule.variable.startswith("#")]
+        return (
+            next(iter(quotients), None)
+            or self._sums.find(facts, self._effort.leaf_columns, squares=True)
+            or cases
+            or next((rule for _, rule in solvable), None)
+            or (by_factors(facts) if self._effort.factoring else None)
+        )
+
+    def _guess(self, facts: Facts) -> Branching | None:
+        """The first likely split that divides the region, as far as the linear facts can tell."""
+        for polynomial in _likely_splits(facts):
+            sides = [(*facts, Sign(side, ">")) for side in (polynomial, -polynomial)]
+            if not any(self._sums.find(side, 0) for side in sides):
+                return Split(written(polynomial), ">=")
+        return None
+
+
+def _solvable(facts: Facts) -> Iterator[tuple[int, Solve]]:
+    """Each way to solve an equation, with the degree of what it divides by. Added variables come first."""
+    for index, fact in reversed(list(enumerate(facts))):
+        if isinstance(fact, Sign) and fact.relation == "==":
+            for name in sorted(fact.polynomial.variables, key=lambda name: (name[0] == "#", len(name), name))[::-1]:
+                if len(powers := fact.polynomial.powers_of(name)) == 2:
+                    yield powers[1].degree, Solve(index, name)
+
+
+def _urgency(facts: Facts, index: int, fact: Choice) -> int:
+    """The newest facts come from the negated claim, and matter most.
+
+    A maximum is as urgent as the newest fact that would be met by making it too large. If there is none, as in
+    `abs(x) <= d`, its lower bounds say all there is to say, and its urgency is negative.
+    """
+    gaps = [part for option in fact.options for part in option]
+    bounds = [Sign(gap.polynomial, ">=") for gap in gaps if isinstance(gap, Sign) and gap.relation == "=="]
+    if not (len(bounds) == len(gaps) == 2 and all(bound in facts for bound in bounds)):
+        return index
+    shared = bounds[0].polynomial.variables & bounds[1].polynomial.variables
+    added = [name for name in shared if name.startswith("#")]
+    if not added:
+        return index
+    name = max(added, key=lambda name: int(name[1:]))
+    pressing = [
+        i for i, each in enumerate(facts) if isinstance(each, Sign) and _gains(each, name) and each not in bounds
+    ]
+    return max(pressing, default=-1)
+
+
+def _gains(fact: Sign, name: str) -> bool:
+    """Whether raising the variable might make the fact true."""
+    if name not in fact.polynomial.variables:
+        return False
+    _, slope, *higher = fact.polynomial.powers_of(name)
+    return bool(higher or slope.degree or slope.constant_term > 0 or fact.relation == "==")
+
+
+def _likely_splits(facts: Facts) -> Iterator[Polynomial]:
+    """A sign for each unbounded variable, an order among those that are alike, and then halves of the widest range."""
+    polynomials = [fact.polynomial for fact in facts if isinstance(fact, Sign)]
+    names = sorted({name for each in polynomials for term in each.terms if len(term) > 1 for name in term})
+    ranges = {name: _range(polynomials, name) for name in names}
+    yield from (Polynomial.variable(name) for name in names if None in ranges[name])
+    curved = [each for each in polynomials if each.degree > 1]
+    for a, b in combinations(names, 2):
+        if any({a, b} <= each.variables and _alike(each, a, b) for each in curved):
+            yield Polynomial.variable(a) - Polynomial.variable(b)
+    middles = []
+    for name, (low, high) in ranges.items():
+        if low is not None and high is not None:
+            middles.append((high - low, name, simplest_between((2 * low + high) / 3, (low + 2 * high) / 3)))
+        elif (end := high if low is None else low) is not None:
+            reach = 1 + abs(end)
+            middles.append((1 / reach**2, name, end - reach if low is None else end + reach))
+    for _, name, middle in sorted(middles, reverse=True):
+        yield Polynomial.variable(name) - Polynomial.constant(middle)
+
+
+def _range(polynomials: list[Polynomial], name: str) -> tuple[mpq | None, mpq | None]:
+    lines = [(p.terms[name,], p.constant_term) for p in polynomials if p.degree == 1 and p.variables == {name}]
+    return (
+        max((-constant / slope for slope, constant in lines if slope > 0), default=None),
+        min((-constant / slope for slope, constant in lines if slope < 0), default=None),
+    )
+
+
+def _alike(polynomial: Polynomial, a: str, b: str) -> bool:
+    """Whether the two appear with the same powers and coefficients."""
+    first, second = (sorted((term.count(n), c) for term, c in polynomial.terms.items() if n in term) for n in (a, b))
+    return first == second
