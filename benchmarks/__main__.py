@@ -13,8 +13,8 @@ from benchmarks.harness import HEADER, Settings, Skipped
 
 
 def suites():
-    modules = pkgutil.iter_modules([str(Path(__file__).parent)])
-    return [module.name for module in modules if module.name != "harness" and not module.name.startswith("_")]
+    names = [module.name for module in pkgutil.iter_modules([str(Path(__file__).parent)]) if not module.ispkg]
+    return [name for name in names if name != "harness" and not name.startswith("_")]
 
 
 def parse_arguments():

@@ -53,7 +53,7 @@ class Timing:
 
 @dataclass(frozen=True)
 class Row:
-    """With `at_most`, the ratio is faircert's time over the baseline's. Otherwise it is the baseline's over faircert's."""
+    """The ratio is the baseline's time over faircert's or, with `at_most`, the other way up."""
 
     work: str
     ours: Timing

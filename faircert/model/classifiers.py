@@ -10,13 +10,11 @@ from typing import TypeAlias
 import numpy as np
 from gmpy2 import mpq
 
-from faircert.model.exact import Exact, Rows, combine
+from faircert.model.exact import Exact, Floats, Rows
 from faircert.model.metrics import Metric
 from faircert.model.numbers import ONE
+from faircert.model.pairs.envelope import Envelope
 from faircert.model.surd import Real
-
-_FLOAT_SLACK = 2.0**-40
-"""Far above the error of a bound in [0, 1] less a stretched distance, relative to 1 + stretch."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +42,8 @@ class ParityPromise:
     """Strata, their groups, and each group's people. Every group has positive weight."""
     weights: Exact
     tolerance: mpq
+    names: Sequence[Sequence[str]] = ()
+    """Each group, as a message names it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,41 +61,36 @@ class Promised:
 
     def tightest(self, person: int, *, floor: bool) -> tuple[Real, int]:
         """A person's floor or ceiling, and whose own bound it comes from."""
-        own, sign = (self.low, 1) if floor else (self.high, -1)
-        if self.metric is None or len(own) == 1:
-            return own.at(person), person
-        closure, others = self.metric.closure, self.representatives
-        if closure.squared:
-            stretch = float(min(self.stretch, mpq(2**900)))
-            near = sign * own[others].floats() - stretch * closure.estimates(np.array([person]), others)
-            others = others if self.stretch > 2**900 else others[near >= near.max() - _FLOAT_SLACK * (1 + stretch)]
-        else:
-            others = others[
-                [(sign * own[others] - closure.measure(np.array([person]), others) * self.stretch).argmax()]
-            ]
-        carried = [
-            (sign * own.at(w) - self.stretch * closure.distance(person, w), w) for w in [person, *others.tolist()]
+        if (envelope := self._envelopes[floor]) is None:
+            return (self.low if floor else self.high).at(person), person
+        value, source = envelope.at(person)
+        return value if floor else -value, source
+
+    def estimated_bounds(self, people: Rows) -> tuple[Floats, Floats]:
+        """Floats in [0, 1] on or just outside each person's `bounds`, or one for all where they are the same."""
+        ceilings, floors = self._envelopes
+        low = self.low[people].floats() if floors is None else floors.estimates[people]
+        high = self.high[people].floats() if ceilings is None else -ceilings.estimates[people]
+        return np.maximum(low, 0), np.minimum(high, 1)
+
+    @cached_property
+    def _envelopes(self) -> list[Envelope | None]:
+        """Of the negated ceilings and of the floors, where a metric carries them from one person to another."""
+        return [
+            Envelope(own, self.metric.closure, self.stretch) if self.metric and own.constant() is None else None
+            for own in (-self.high, self.low)
         ]
-        value, source = max(carried, key=lambda candidate: candidate[0])
-        return sign * value, source
 
     def features(self) -> list[Rows]:
         return [self.low.ranks(), self.high.ranks(), *(self.metric.features() if self.metric else [])]
 
-    @cached_property
-    def representatives(self) -> Rows:
-        """One person of each kind that the bounds and the metric can tell apart."""
-        kinds = combine(self.features(), max(len(self.low), len(self.high)))
-        return np.unique(kinds, return_index=True)[1]
-
     def conflict(self) -> tuple[int, int] | None:
-        """A person with a floor, and one whose ceiling is too far below it, if the bounds and the metric clash."""
-        if self.low.max() > self.high.min():
-            people = self.representatives
-            for person in people[self.high[people].spread(len(people)) < self.low.max()].tolist():
-                floor, source = self.tightest(person, floor=True)
-                if floor > self.high.at(person):
-                    return source, person
+        """A person with a floor, and one whose ceiling is too far below it, if the bounds and the metric clash.
+
+        No one's own floor may be above their own ceiling.
+        """
+        if self.low.max() > self.high.min() and (floors := self._envelopes[True]):
+            return floors.exceeding(self.high)
         return None
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Iterable, Sequence
 from typing import Any, TypeAlias
@@ -18,6 +19,7 @@ Floats: TypeAlias = NDArray[np.float64]
 
 _MACHINE_LIMIT = 2**62
 _SHARED_DENOMINATOR_BITS = 256
+_FINEST_GRAIN = 2**48
 
 
 def integers(values: Iterable[int]) -> Integers:
@@ -71,6 +73,15 @@ class Exact:
     @staticmethod
     def from_mask(mask: Mask) -> Exact:
         return Exact(mask.astype(np.int64))
+
+    @staticmethod
+    def joined(first: Exact, second: Exact) -> Exact:
+        """The entries of one and then the other."""
+        if first.den.shape == second.den.shape == (1,):
+            a, b, den = first._aligned(second)
+            return Exact(np.concatenate([a, b]), den)
+        dens = [np.broadcast_to(each.den, len(each)) for each in (first, second)]
+        return Exact(np.concatenate([first.num, second.num]), np.concatenate(dens))
 
     @staticmethod
     def where(mask: Mask, chosen: Operand, otherwise: Operand) -> Exact:
@@ -199,6 +210,17 @@ class Exact:
         np.add.at(totals, groups, terms)
         return [mpq(total) / den for total in totals.tolist()]
 
+    def running_sums(self) -> Exact:
+        if self.den.shape != (1,):
+            return Exact.from_numbers(list(itertools.accumulate(self.tolist())))
+        return Exact(np.cumsum(self.num.astype(object)), self.den)
+
+    def grain(self) -> mpq | None:
+        """The greatest number of which every entry is a whole multiple. None if it would be too fine to be of use."""
+        if self.den.shape != (1,) or self.den[0] > _FINEST_GRAIN:
+            return None
+        return mpq(int(np.gcd.reduce(self.num, axis=None, initial=0)), int(self.den[0]))
+
     def ranks(self) -> Rows:
         """Each entry's place among the distinct values, so that equal entries get equal ranks."""
         if self.num.dtype == object and self.num.ndim == 1 and self.num.size > 1:
@@ -210,6 +232,17 @@ class Exact:
 
 
 Operand: TypeAlias = Exact | mpq | int
+
+
+def common_grain(grains: Iterable[mpq | None], scales: Iterable[mpq] | None = None) -> mpq | None:
+    """The greatest number of which each grain, times its scale, is a whole multiple."""
+    common = mpq(0)
+    for grain, scale in zip(grains, scales or itertools.repeat(1), strict=False):
+        if grain is None:
+            return None
+        step = grain * scale
+        common = mpq(math.gcd(common.numerator, step.numerator), math.lcm(common.denominator, step.denominator))
+    return common
 
 
 def combine(features: Iterable[Rows], count: int) -> Rows:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, reduce
@@ -11,8 +12,8 @@ import numpy as np
 from gmpy2 import mpq
 
 from faircert.model import clock
-from faircert.model.exact import Exact, Floats, Rows
-from faircert.model.numbers import ZERO
+from faircert.model.exact import Exact, Floats, Rows, common_grain
+from faircert.model.numbers import ONE, ZERO
 from faircert.model.surd import Real, sqrt
 
 Norm = Literal["l1", "l2", "max"]
@@ -33,9 +34,17 @@ class Metric:
         """The distances, or their squares, between people in two arrays that broadcast together."""
         raise TypeError("a universal metric has no distances")
 
-    def features(self) -> list[Rows]:
-        """Codes on which two people agree only if everyone else is as far from the one as from the other."""
+    def columns(self) -> list[Exact]:
+        """Values on which two people agree only if everyone else is as far from the one as from the other."""
         return []
+
+    def features(self) -> list[Rows]:
+        """The `columns` as codes."""
+        return [column.ranks() for column in self.columns()]
+
+    def grain(self) -> mpq | None:
+        """A number of which every `measure` is a whole multiple, if a useful one is known."""
+        return None
 
     @property
     def closure(self) -> Metric:
@@ -73,8 +82,13 @@ class ColumnMetric(Metric):
             return reduce(Exact.maximum, terms, start).minimum(1)
         return sum((term * term if self.squared else term for term in terms), start).minimum(1)
 
-    def features(self) -> list[Rows]:
-        return [column.ranks() for column in self.coordinates] + [codes for codes, _ in self.categories]
+    def columns(self) -> list[Exact]:
+        return [*self.coordinates, *(Exact(codes) for codes, _ in self.categories)]
+
+    def grain(self) -> mpq | None:
+        steps = (column.grain() and (column - column.at(0)).grain() for column in self.coordinates)
+        step = common_grain(itertools.chain([ONE], (weight for _, weight in self.categories), steps))
+        return step and (step * step if self.squared else step)
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,8 +101,11 @@ class ListedMetric(Metric):
     def measure(self, us: Rows, vs: Rows) -> Exact:
         return Exact.where(us == vs, 0, self.matrix[self.place[us], self.place[vs]])
 
-    def features(self) -> list[Rows]:
-        return [self.place]
+    def columns(self) -> list[Exact]:
+        return [Exact(self.place)]
+
+    def grain(self) -> mpq | None:
+        return ONE / int(self.matrix.den[0])
 
     @cached_property
     def _shortest_paths(self) -> tuple[ListedMetric, tuple[int, int, int] | None]:
@@ -125,6 +142,14 @@ class Allowance:
     weights: Sequence[tuple[Metric, mpq]]
     stretch: mpq
     tolerance: mpq
+
+    @cached_property
+    def rates(self) -> dict[Metric, mpq]:
+        """What a unit of distance allows, for each metric that counts at all."""
+        rates = dict.fromkeys((metric for metric, _ in self.weights), ZERO)
+        for metric, weight in self.weights:
+            rates[metric] += self.stretch * weight
+        return {metric: rate for metric, rate in rates.items() if rate}
 
     def distance(self, u: int, v: int) -> Real:
         total: Real = ZERO

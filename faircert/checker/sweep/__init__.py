@@ -1,0 +1,44 @@
+"""The worst excess of an individual claim over all pairs of its people."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import lru_cache
+
+from faircert.checker.cuts import Cut
+from faircert.checker.sweep.design import Design
+from faircert.checker.sweep.variation import Variation
+from faircert.model import clock
+from faircert.model.individual import IndividualClaim
+from faircert.model.pairs.difference import Difference
+from faircert.model.pairs.problem import Problem, Unfinished, Worst
+from faircert.model.pairs.walk import greatest
+
+__all__ = ["Unfinished", "Worst", "sweep"]
+
+
+@lru_cache(maxsize=1)
+def sweep(claim: IndividualClaim, cuts: Cut | None) -> Worst:
+    """Exact, unless a classifier is repeated: then `cuts` decide how tight the bound is."""
+    worst = Worst()
+    try:
+        for problem in _problems(claim, cuts):
+            worst = greatest(problem, worst)
+    except Unfinished as stop:
+        # A bound on one of a slot's sets of results says nothing about those still to come.
+        is_last = not isinstance(problem, Design) or problem.tasks == list(claim.events)[-1]
+        raise Unfinished(stop.worst, stop.bound if is_last else None) from None
+    except clock.OutOfTime:
+        raise Unfinished(worst, None) from None
+    return worst
+
+
+def _problems(claim: IndividualClaim, cuts: Cut | None) -> Iterator[Problem]:
+    if claim.scope == "design":
+        for tasks in claim.events:
+            yield Design(claim, tasks, cuts)
+    elif claim.whole_slot:
+        yield Variation(claim)
+    else:
+        chances = claim.event().chances()
+        yield Difference(chances, chances, claim.allowance, claim.rows)

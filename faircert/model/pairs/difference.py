@@ -1,0 +1,80 @@
+"""The excess of one known value over another: upper(u) − lower(v) − allowance(u, v). An audit has both the same."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from faircert.model.exact import Exact, Floats, Rows, combine, common_grain
+from faircert.model.metrics import Allowance
+from faircert.model.numbers import ONE
+from faircert.model.pairs.problem import Problem, Worst
+from faircert.model.pairs.ties import Tilt, tilts
+from faircert.model.pairs.tree import Blocks, Tree
+from faircert.model.pairs.trend import Trend, plane, spread, surplus
+from faircert.model.surd import Real
+
+
+class KnownGap(Problem):
+    """A problem whose gap is a sum of some of these values for u, less some for v."""
+
+    def __init__(self, values: Sequence[Exact], allowance: Allowance, rows: Rows) -> None:
+        tree = Tree(allowance.rates, values, rows)
+        super().__init__(tree, allowance, tree.space.error(len(values) ** 2))
+        self.values = values
+        self.trends = [Trend(tree, floats) for floats in tree.values]
+        if tree.depth and not any(metric.squared for metric in allowance.rates):
+            grains = (each.grain() for each in (*values, *allowance.rates))
+            self.grain = common_grain(grains, [*[ONE] * len(values), *allowance.rates.values()])
+
+    def worst_of(self, gaps: Exact, us: Rows, vs: Rows, worst: Worst) -> Worst:
+        """The worst of some pairs of people, given their gaps."""
+        rational, roots = gaps - self.allowance.tolerance, []
+        for metric, rate in self.allowance.rates.items():
+            if metric.squared:
+                roots.append((metric, rate, metric.measure(us, vs)))
+            else:
+                rational -= metric.measure(us, vs) * rate
+        if roots:
+            alike = combine([rational.ranks(), *(squares.ranks() for *_, squares in roots)], len(us))
+            candidates = np.unique(alike, return_index=True)[1].tolist()
+        else:
+            candidates = [rational.argmax()]
+        for index in candidates:
+            excess: Real = rational.at(index)
+            for metric, rate, squares in roots:
+                excess -= rate * metric.from_measure(squares.at(index))
+            if excess > worst.excess:
+                worst = Worst(excess, (int(us[index]), int(vs[index])))
+        return worst
+
+
+class Difference(KnownGap):
+    def __init__(self, upper: Exact, lower: Exact, allowance: Allowance, rows: Rows) -> None:
+        super().__init__([upper] if upper is lower else [upper, lower], allowance, rows)
+        self.upper, self.lower = self.trends[0], self.trends[-1]
+        self._tilts: list[Tilt] = []
+
+    def estimate(self, us: Rows, vs: Rows) -> Floats:
+        gaps: Floats = self.upper.values[us] - self.lower.values[vs]
+        gaps -= self.allowed(self.tree.lengths(us, vs))
+        return gaps
+
+    def bound(self, blocks: Blocks, bar: float) -> Floats:
+        lift, slopes = plane(self.upper, self.lower, blocks)
+        sloped = lift + surplus(slopes, blocks.offset, blocks.slack, blocks, [ruler.weight for ruler in blocks.rulers])
+        bounds = np.minimum(sloped - self.tolerance, spread(self.upper, self.lower, blocks) - self.allowed(blocks.near))
+        for tilt in self._tilts:
+            bounds[tilt.clears_blocks(blocks)] = -np.inf
+        return bounds
+
+    def learn(self, us: Rows, vs: Rows, worst: Worst) -> None:
+        self._tilts = tilts(self, self.values[0], self.values[-1], us, vs, worst.excess)
+
+    def settle(self, us: Rows, vs: Rows, worst: Worst) -> Worst:
+        for tilt in self._tilts:
+            undecided = ~tilt.clears_pairs(us, vs)
+            us, vs = us[undecided], vs[undecided]
+        us, vs = self.tree.pairs(us, vs)
+        return self.worst_of(self.values[0][us] - self.values[-1][vs], us, vs, worst) if len(us) else worst
