@@ -11,10 +11,16 @@ from faircert.results import ClaimResult, Result
 from faircert.verdicts import check, export, verify
 
 if TYPE_CHECKING:
+    from faircert.draws import Draw, DrawRefused, draw, verify_draw
     from faircert.files.json_schema import json_schema
     from faircert.files.starters import examples, init
+    from faircert.lemmas import ProofResult, export_lemma, prove, verify_lemma
+    from faircert.repairs import Refusal, Repair, Repairs, Weakening, repair
 
 _ON_DEMAND = {
+    "faircert.draws": ("Draw", "DrawRefused", "draw", "verify_draw"),
+    "faircert.repairs": ("Refusal", "Repair", "Repairs", "Weakening", "repair"),
+    "faircert.lemmas": ("ProofResult", "export_lemma", "prove", "verify_lemma"),
     "faircert.files.json_schema": ("json_schema",),
     "faircert.files.starters": ("examples", "init"),
 }
@@ -22,20 +28,33 @@ _ON_DEMAND = {
 
 __all__ = [
     "ClaimResult",
+    "Draw",
+    "DrawRefused",
     "Expression",
     "InputError",
     "Model",
+    "ProofResult",
+    "Refusal",
     "Rejected",
+    "Repair",
+    "Repairs",
     "Result",
+    "Weakening",
     "at_least",
     "check",
+    "draw",
     "examples",
     "export",
+    "export_lemma",
     "init",
     "json_schema",
     "load",
+    "prove",
+    "repair",
     "runs",
     "verify",
+    "verify_draw",
+    "verify_lemma",
 ]
 
 if not TYPE_CHECKING:

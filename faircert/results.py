@@ -154,6 +154,10 @@ class Result(NoTruthValue):
         return overall(claim.verdict for claim in self.claims.values())
 
     @property
+    def assumptions(self) -> list[str]:
+        return list(ASSUMPTIONS)
+
+    @property
     def warnings(self) -> list[str]:
         return list(self._system.warnings)
 
@@ -167,7 +171,7 @@ class Result(NoTruthValue):
         return {
             "verdict": self.verdict,
             "claims": {name: claim.to_dict() for name, claim in self.claims.items()},
-            "assumptions": list(ASSUMPTIONS),
+            "assumptions": self.assumptions,
             "warnings": self.warnings,
             **({"dropped_rows": self._system.dropped} if self._system.dropped else {}),
         }

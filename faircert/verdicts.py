@@ -10,6 +10,7 @@ from typing import Any, Literal, get_args
 
 from faircert.checker import certificate as certificates
 from faircert.checker.finding import Finding, Step
+from faircert.checker.promises import needs_example
 from faircert.files.documents import read_bytes
 from faircert.files.model import Model, load
 from faircert.model import clock, limits
@@ -48,6 +49,10 @@ def check(
     with at(model._path):
         if strict and system.warnings:
             raise InputError(system.warnings[0], "Correct it, or leave out --strict to accept it.")
+        if any(map(needs_example, system.classifiers.values())):
+            from faircert.search.promises import require_keepable
+
+            require_keepable(system)
         with clock.limit(timeout):
             answers = _answer_all(select(system, claims), Options(engine))
     shown = [ClaimResult(q, proof, _checked_only(found) if require_checked else found) for q, proof, found in answers]

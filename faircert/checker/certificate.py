@@ -56,7 +56,7 @@ def to_json(value: object) -> bytes:
 
 def from_plain(value: object, kind: type[T]) -> T:
     try:
-        return msgspec.convert(value, kind, dec_hook=_read_number)
+        return msgspec.convert(value, kind, dec_hook=_read_number, str_keys=True)
     except (msgspec.ValidationError, RecursionError) as error:
         raise Rejected(f"it is malformed: {str(error)[:200]}") from None
 

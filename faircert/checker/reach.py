@@ -7,23 +7,28 @@ the states lie in one plane only their convex hull is kept, and only the side of
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from functools import partial
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 from gmpy2 import mpq
 
 from faircert.model import clock
-from faircert.model.circuit import Circuit, Gate, Layer
+from faircert.model.circuit import Circuit
+from faircert.model.diagrams import Gate, Layer
 from faircert.model.errors import TooLarge
-from faircert.model.numbers import ONE, ZERO
 from faircert.model.outcomes import Outcome
 from faircert.model.surd import Real
 
 Point: TypeAlias = tuple[Real, Real]
+Scaled: TypeAlias = tuple[Any, Any]
+"""A point times a shared denominator. Whole numbers are many times faster than fractions to multiply and to hash."""
 Direction: TypeAlias = tuple[int, int]
 """For each coordinate, whether more is better (1), less is (-1), or either may be (0)."""
-State: TypeAlias = tuple[Point, ...]
+State: TypeAlias = tuple[Scaled, ...]
+"""The point of every node of one layer."""
+Branches: TypeAlias = Sequence[tuple[Any, Any, Any, Any]]
+"""For each node, the point after a no, and how much a yes adds to it."""
 Trace: TypeAlias = Any
 """How a point was reached: (coin, corner), or a pair of traces, or None. It plays no part in any bound."""
 
@@ -36,24 +41,21 @@ class TwoPeople:
     root: Direction = (1, -1)
 
     @staticmethod
-    def constant(value: mpq) -> Point:
+    def constant(value: Any) -> Scaled:
         return value, value
 
     @staticmethod
-    def complement(point: Point) -> Point:
-        return ONE - point[0], ONE - point[1]
-
-    @staticmethod
-    def mix(p: Point, nodes: Sequence[tuple[Real, Real, Real, Real]]) -> State:
+    def mix(p: Scaled, branches: Branches) -> State:
         x, y = p
-        return tuple([(a + x * rise_a, b + y * rise_b) for a, b, rise_a, rise_b in nodes])
+        return tuple([(a + x * rise_a, b + y * rise_b) for a, b, rise_a, rise_b in branches])
 
     @staticmethod
-    def wanted(direction: Direction, nodes: Sequence[tuple[Real, Real, Real, Real]]) -> Direction:
-        return direction[0] * _common_sign(n[2] for n in nodes), direction[1] * _common_sign(n[3] for n in nodes)
+    def wanted(direction: Direction, branches: Branches) -> Direction:
+        _, _, rises_a, rises_b = zip(*branches, strict=True)
+        return direction[0] * _common_sign(rises_a), direction[1] * _common_sign(rises_b)
 
     @staticmethod
-    def score(point: Point) -> Real:
+    def score(point: Scaled) -> Any:
         return point[0] - point[1]
 
 
@@ -63,98 +65,116 @@ class Slopes(TwoPeople):
     root: Direction = (0, 1)
 
     @staticmethod
-    def constant(value: mpq) -> Point:
-        return value, ZERO
+    def constant(value: Any) -> Scaled:
+        return value, value * 0
 
     @staticmethod
-    def complement(point: Point) -> Point:
-        return ONE - point[0], -point[1]
-
-    @staticmethod
-    def mix(p: Point, nodes: Sequence[tuple[Real, Real, Real, Real]]) -> State:
+    def mix(p: Scaled, branches: Branches) -> State:
         x, rate = p
-        return tuple([(a + x * rise_a, b + x * rise_b + rate * rise_a) for a, b, rise_a, rise_b in nodes])
+        return tuple([(a + x * rise_a, b + x * rise_b + rate * rise_a) for a, b, rise_a, rise_b in branches])
 
     @staticmethod
-    def wanted(direction: Direction, nodes: Sequence[tuple[Real, Real, Real, Real]]) -> Direction:
-        return 0, direction[1] * _common_sign(n[2] for n in nodes)
+    def wanted(direction: Direction, branches: Branches) -> Direction:
+        return 0, direction[1] * _common_sign([branch[2] for branch in branches])
 
     @staticmethod
-    def score(point: Point) -> Real:
+    def score(point: Scaled) -> Any:
         return point[1]
 
 
-def _common_sign(rises: Iterable[Real]) -> int:
-    signs = {rise > 0 for rise in rises if rise != 0}
-    return 0 if len(signs) == 2 else -1 if False in signs else 1
+def _common_sign(rises: Sequence[Any]) -> int:
+    return 1 if min(rises) >= 0 else -1 if max(rises) <= 0 else 0
 
 
 def extreme(circuit: Circuit, corners: Mapping[str, Sequence[Point]], plane: type[TwoPeople]) -> tuple[Real, Trace]:
     """The greatest score of the root, with each run of a repeated classifier free to pick its own corner."""
-    known: dict[tuple[Gate | str, Direction], dict[Point, Trace]] = {}
-
-    def frontier(part: Gate | Outcome, direction: Direction) -> dict[Point, Trace]:
-        key = part if isinstance(part, Gate) else part.name, direction
-        if key not in known:
-            reached = (
-                through(part, direction) if isinstance(part, Gate) else {c: (part.name, c) for c in corners[part.name]}
-            )
-            known[key] = {point: reached[point] for point in hull(reached, direction)}
-        return known[key]
-
-    def through(gate: Gate, direction: Direction) -> dict[Point, Trace]:
-        states: dict[State, Trace] = dict.fromkeys(_leaf_states(gate, corners, direction, plane))
-        for given, layer in zip(reversed(gate.inputs), reversed(gate.layers), strict=True):
-            states = _step_up(states, layer, partial(frontier, given), direction, plane)
-        return {state[0]: trace for state, trace in states.items()}
-
-    scored = ((plane.score(point), trace) for point, trace in frontier(circuit.root, plane.root).items())
-    score, trace = max(scored, key=lambda entry: entry[0])
+    walk = _Walk(corners, plane)
+    reached = walk.frontier(circuit.root, plane.root)
+    best = max(reached, key=plane.score)
+    trace = reached[best]
     for idle in circuit.idle:
         trace = trace, (idle, corners[idle][0])
-    return score, trace
+    return plane.score(best) * mpq(1, walk.denominator(circuit.root)), trace
 
 
-def _leaf_states(
-    gate: Gate, corners: Mapping[str, Sequence[Point]], direction: Direction, plane: type[TwoPeople]
-) -> Iterator[State]:
-    """A gate's point rises with every leaf, so leaves that range over boxes are best at one corner, all together."""
-    for pick_x in _picks(direction[0]):
-        for pick_y in _picks(direction[1]):
-            yield tuple(
-                (pick_x(x for x, _ in corners[leaf]), pick_y(y for _, y in corners[leaf]))
-                if isinstance(leaf, str)
-                else plane.constant(leaf)
-                for leaf in gate.leaves
-            )
+class _Walk:
+    def __init__(self, corners: Mapping[str, Sequence[Point]], plane: type[TwoPeople]) -> None:
+        self.corners, self.plane = corners, plane
+        self._frontiers: dict[tuple[Gate | str, Direction], dict[Scaled, Trace]] = {}
+        self._denominators: dict[Gate | str, int] = {}
+
+    def denominator(self, part: Gate | Outcome) -> int:
+        """What the part's points are scaled by."""
+        key = part if isinstance(part, Gate) else part.name
+        if key not in self._denominators:
+            if isinstance(part, Gate):
+                leaves = _common_denominator(point for leaf in part.leaves for point in self._leaf_corners(leaf))
+                self._denominators[key] = leaves * math.prod(map(self.denominator, part.inputs))
+            else:
+                self._denominators[key] = _common_denominator(self.corners[part.name])
+        return self._denominators[key]
+
+    def frontier(self, part: Gate | Outcome, direction: Direction) -> dict[Scaled, Trace]:
+        """Points that the part can reach, including a best one for every linear objective with these signs."""
+        key = part if isinstance(part, Gate) else part.name, direction
+        if key not in self._frontiers:
+            if isinstance(part, Gate):
+                reached = self._through(part, direction)
+            else:
+                reached = {_scaled(each, self.denominator(part)): (part.name, each) for each in self.corners[part.name]}
+            self._frontiers[key] = {point: reached[point] for point in hull(reached, direction)}
+        return self._frontiers[key]
+
+    def _leaf_corners(self, leaf: mpq | str) -> Sequence[Point]:
+        return self.corners[leaf] if isinstance(leaf, str) else [self.plane.constant(leaf)]
+
+    def _through(self, gate: Gate, direction: Direction) -> dict[Scaled, Trace]:
+        leaves = list(map(self._leaf_corners, gate.leaves))
+        scale = _common_denominator(point for leaf in leaves for point in leaf)
+        # A gate's point rises with every leaf, so leaves that range over boxes are best at one corner, all together.
+        states: dict[State, Trace] = {
+            tuple(_scaled((pick_x(x for x, _ in leaf), pick_y(y for _, y in leaf)), scale) for leaf in leaves): None
+            for pick_x in _picks(direction[0])
+            for pick_y in _picks(direction[1])
+        }
+        for given, layer in zip(reversed(gate.inputs), reversed(gate.layers), strict=True):
+            states = self._step_up(states, layer, given, direction)
+            scale *= self.denominator(given)
+            states = _thinned(states, direction, self.plane.constant(scale)) if len(states) > 2 else states
+        return {state[0]: trace for state, trace in states.items()}
+
+    def _step_up(
+        self, states: Mapping[State, Trace], layer: Layer, given: Gate | Outcome, direction: Direction
+    ) -> dict[State, Trace]:
+        above: dict[State, Trace] = {}
+        scale, mix, wanted = self.denominator(given), self.plane.mix, self.plane.wanted
+        for count, (state, trace) in enumerate(states.items()):
+            if not count % 256:
+                clock.tick()
+                if len(above) * len(layer) > _MOST_ENTRIES:
+                    raise TooLarge("one gate has too many combinations of corners")
+            ends = [(state[no], state[yes]) for no, yes in layer]
+            branches = [(a * scale, b * scale, c - a, d - b) for (a, b), (c, d) in ends]
+            for point, how in self.frontier(given, wanted(direction, branches)).items():
+                above.setdefault(mix(point, branches), (trace, how))
+        return above
+
+
+def _common_denominator(points: Iterable[Point]) -> int:
+    return math.lcm(*(int(number.denominator) for point in points for number in point if isinstance(number, mpq)))
+
+
+def _scaled(point: Point, scale: int) -> Scaled:
+    x, y = (int(number * scale) if isinstance(number, mpq) else number * scale for number in point)
+    return x, y
 
 
 def _picks(sign: int) -> list[Callable[[Iterable[Real]], Real]]:
     return [max] if sign > 0 else [min] if sign < 0 else [min, max]
 
 
-def _step_up(
-    states: Mapping[State, Trace],
-    layer: Layer,
-    frontier: Callable[[Direction], Mapping[Point, Trace]],
-    direction: Direction,
-    plane: type[TwoPeople],
-) -> dict[State, Trace]:
-    """A state holds the point of every node of one layer. These are the states of the layer above."""
-    above: dict[State, Trace] = {}
-    for count, (state, trace) in enumerate(states.items()):
-        if not count % 256:
-            clock.tick()
-            if len(above) * len(layer) > _MOST_ENTRIES:
-                raise TooLarge("one gate has too many combinations of corners")
-        nodes = [(*state[no], state[yes][0] - state[no][0], state[yes][1] - state[no][1]) for no, yes in layer]
-        for point, how in frontier(plane.wanted(direction, nodes)).items():
-            above.setdefault(plane.mix(point, nodes), (trace, how))
-    return _thinned(above, direction, plane) if len(above) > 2 else above
-
-
-def _thinned(states: dict[State, Trace], direction: Direction, plane: type[TwoPeople]) -> dict[State, Trace]:
-    """If one node's point determines the whole state affinely, keep only the states on its hull."""
+def _thinned(states: dict[State, Trace], direction: Direction, certain: Scaled) -> dict[State, Trace]:
+    """If every node that varies is one node's point or its complement, keep only the states on that point's hull."""
     first = next(iter(states))
     lead = None
     for node in range(len(first)):
@@ -162,7 +182,7 @@ def _thinned(states: dict[State, Trace], direction: Direction, plane: type[TwoPe
             continue
         if lead is None:
             lead = node
-        elif all(state[node] == plane.complement(state[lead]) for state in states):
+        elif all((state[node][0] + state[lead][0], state[node][1] + state[lead][1]) == certain for state in states):
             direction = (0, 0)
         else:
             return states
@@ -170,25 +190,26 @@ def _thinned(states: dict[State, Trace], direction: Direction, plane: type[TwoPe
     return {by_point[point]: states[by_point[point]] for point in hull(by_point, direction)}
 
 
-def hull(points: Iterable[Point], direction: Direction) -> list[Point]:
+def hull(points: Iterable[Scaled], direction: Direction) -> list[Scaled]:
     """Corners of the convex hull, including a best one for every linear objective with these signs."""
     ordered = sorted(points)
     if len(ordered) == 1:
         return ordered
-    kept: list[Point] = []
+    kept: list[Scaled] = []
     for side in (1, -1) if direction[1] == 0 else (direction[1],):
         # Andrew's monotone chain gives the top from left to right, and the bottom from right to left.
-        chain: list[Point] = []
+        chain: list[Scaled] = []
         for x, y in ordered[::side]:
+            if chain and chain[-1][0] == x:
+                chain.pop()
             while len(chain) > 1:
                 (ax, ay), (bx, by) = chain[-2:]
                 if (bx - ax) * (y - ay) < (by - ay) * (x - ax):
                     break
                 chain.pop()
             chain.append((x, y))
-        heights = [side * y for _, y in chain]
-        top = max(heights)
-        peaks = [index for index, height in enumerate(heights) if height == top]
+        top = max(side * y for _, y in chain)
+        peaks = [index for index, (_, y) in enumerate(chain) if side * y == top]
         along = direction[0] * side
         kept += chain[peaks[-1] :] if along > 0 else chain[: peaks[0] + 1] if along < 0 else chain
     return list(dict.fromkeys(kept))

@@ -49,6 +49,14 @@ def moving_metrics(circuit: Circuit) -> list[Metric | None]:
 
 def steepest(circuit: Circuit, metric: Metric | None, cell: Cell) -> tuple[mpq, Trace] | None:
     """A bound on the slope within a cell, attained unless a classifier is repeated. None if the cell is empty."""
+    return _steepest(circuit, metric, tuple(cell.items()))
+
+
+@lru_cache(maxsize=64)
+def _steepest(
+    circuit: Circuit, metric: Metric | None, ranges: tuple[tuple[str, tuple[mpq, mpq]], ...]
+) -> tuple[mpq, Trace] | None:
+    cell = dict(ranges)
     results = [extreme(circuit, corners, Slopes) for corners in _corner_sets(circuit, metric, cell)]
     return cast("tuple[mpq, Trace] | None", max(results, key=lambda result: result[0], default=None))
 

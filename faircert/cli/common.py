@@ -33,7 +33,7 @@ def is_lemma(path: Path) -> bool:
     """A model always has `claims`, and a lemma file never does."""
     with at(path):
         keys = read_document(path).keys()
-    return "claims" not in keys and not keys.isdisjoint({"variables", "claim", "assume", "lemmas"})
+    return "claims" not in keys and not keys.isdisjoint({"variables", "claim", "assume", "lemmas", "include"})
 
 
 def print_json(value: object) -> None:

@@ -101,6 +101,7 @@ def _context(section: PeopleSection | None, table: Table | None, dropped: Rows, 
         if section.where is not None and len(people):
             with warnings.at("where"):
                 people = people.of_table_rows(complete[people.mask(section.where)])
+        people.refuse_doubtful_rows()
         if len(people) < 2:
             hint = (
                 f" ({warnings.messages[0]})"

@@ -44,7 +44,10 @@ def _individual(name: str, section: IndividualSection, context: Context) -> Indi
         if not given:
             raise InputError("no metric is named", "Name at least one.")
         weights = [(context.metric(metric), non_negative(metric, weight)) for metric, weight in given.items()]
-    stretch, tolerance = non_negative("stretch", section.stretch), non_negative("tolerance", section.tolerance or 0)
+    stretch, tolerance = (
+        non_negative("stretch", section.stretch),
+        non_negative("tolerance", 0 if section.tolerance is None else section.tolerance),
+    )
     people = None if context.universal else context.people
     rows = context.rows_where(section.where)
     allowance = Allowance(weights, stretch, tolerance)

@@ -18,6 +18,7 @@ from faircert.model.exact import Exact, Rows, integers
 from faircert.model.metrics import ColumnMetric, ListedMetric, Metric
 from faircert.model.numbers import ONE, show
 from faircert.model.people import People
+from faircert.model.values import refuse_notation
 
 Listing = tuple[str, Number, Number, Number]
 """Where it was listed, two ids and their distance."""
@@ -75,16 +76,28 @@ def _listings(table: Table) -> Iterator[Listing]:
         rows = zip(*(table.column(name).texts() for name in ("u", "v", "distance")), strict=True)
         yield from ((f"row {number}", u, v, distance) for number, (u, v, distance) in enumerate(rows, 1))
         return
-    labelled = len(names) == table.count + 1 and sorted(cells[0]) == sorted(names[1:])
-    if not labelled and len(names) != table.count:
-        raise InputError(
-            "the file holds neither pairs nor a square matrix",
-            "Use the header u,v,distance, or a matrix with the same ids across the top and down the first column.",
-        )
-    for v, column in list(zip(names, cells, strict=True))[labelled:]:
-        for number, (u, distance) in enumerate(zip(cells[0] if labelled else names, column, strict=True), 1):
+    ids, columns = _matrix_layout(names, cells, table.count)
+    as_typed = {fold(name): name for name in ids} | {name: name for name in ids}
+    for index in columns:
+        v = as_typed.get(names[index]) or as_typed[fold(names[index])]
+        for number, (u, distance) in enumerate(zip(ids, cells[index], strict=True), 1):
             if distance:
                 yield f"row {number}, column {quoted(v)}", u, v, distance
+
+
+def _matrix_layout(names: list[str], cells: list[list[str]], rows: int) -> tuple[list[str], list[int]]:
+    """The id of each row, and which columns hold distances. The ids down the side may be in any column, or absent."""
+    if len(names) == rows:
+        return names, list(range(rows))
+    for side, ids in enumerate(cells if len(names) == rows + 1 else ()):
+        columns = [index for index in range(len(names)) if index != side]
+        if sorted(map(fold, ids)) == sorted(fold(names[index]) for index in columns):
+            return ids, columns
+    raise InputError(
+        "the file holds neither pairs nor a square matrix",
+        "Use the header u,v,distance, or a matrix with the same ids across the top and down the side. "
+        "If the header is further down, set skip.",
+    )
 
 
 def _from_listings(name: str, listings: Iterable[Listing], people: People) -> ListedMetric:
@@ -97,6 +110,7 @@ def _from_listings(name: str, listings: Iterable[Listing], people: People) -> Li
         if u is None or v is None or text not in parsed:
             with at(place):
                 whole_table.position(first), whole_table.position(second)
+                refuse_notation(str(text))
                 parsed[text] = min(non_negative("", text), ONE)
         if u is None or v is None:
             continue

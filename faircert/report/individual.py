@@ -45,8 +45,9 @@ def _why(claim: IndividualClaim, proof: Proof, finding: Finding) -> str:
         stretch = stretch_bound(claim, proof.cuts)
         assert isinstance(stretch, mpq)
         return (
-            f"Why: within the classifiers' bounds, the outcome's chance changes at most {show(stretch)} times as fast "
-            f"as distance, and the claim allows {show(claim.allowance.stretch)}. So it holds for any other people too."
+            f"Why: within the classifiers' bounds, the outcome stretches distances by a factor of at most "
+            f"{show(stretch)}, and the claim allows {show(claim.allowance.stretch)}. "
+            "So it holds for any other people too."
         )
     if proof.bound is None:
         return "Why: the tolerance is at least 1, which no gap between two chances can exceed."

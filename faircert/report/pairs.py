@@ -72,8 +72,7 @@ def describe_pair(
     first, second = witness_chances(whole, witness, *people)
     breaking = f"the gap first outgrows {show_real(allowed)} here"
     if step := _first_breach(claim, whole, witness, people, allowed):
-        if step[0].operator != "coin":
-            rows.append(row(spelled(step[0]), step[1], step[2], breaking))
+        rows.append(row(spelled(step[0]), step[1], step[2], breaking))
         breaking = "too far apart"
     if whole.outcome.operator != "coin":
         rows.append(row(spelled(whole.outcome) if claim.whole_slot else claim.text, first, second, breaking))
@@ -107,7 +106,7 @@ def _first_breach(
 ) -> tuple[Outcome, mpq, mpq] | None:
     """The first step short of the whole at which the gap is already too wide."""
     for step, _ in zip(_steps(whole.outcome), range(_MOST_STEPS), strict=False):
-        if step is not whole.outcome and step.operator != "not":
+        if step is not whole.outcome and step.operator not in ("coin", "not"):
             circuit = Circuit(step, claim.classifiers)
             # A part of the outcome may see an unknown tie-break through other coins than the whole does.
             if circuit.promised.keys() <= witness.values.keys():

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 
 from gmpy2 import mpq
 
@@ -33,7 +33,8 @@ def search(claim: IndividualClaim, options: Options) -> Proof:
         state.find_examples()
         if options.engine == "auto":
             try:
-                state.reduce()
+                with clock.open_ended() if not claim.whole_slot and claim.event().repeated else nullcontext():
+                    state.reduce()
             except TooLarge as error:
                 reason = f"{error}, and "
         if not state.is_settled():
@@ -73,12 +74,12 @@ class _Search:
         claim = self.claim
         if claim.scope == "design" and has_closed_form(claim):
             with suppress(TooLarge):
-                cuts = bound_slopes(claim, verdict_only=True).cuts
-                if stretch_bound(claim, cuts) <= claim.allowance.stretch:
+                slopes, stretch = bound_slopes(claim, verdict_only=True), claim.allowance.stretch
+                if slopes.value <= stretch and stretch_bound(claim, cuts := slopes.cuts) <= stretch:
                     self.checked, self.bound = Proof(bound="slopes", cuts=cuts), ZERO
                     return
         while not self.is_settled() or self.checked.bound is None:
-            cuts, cells_left = self.best.cuts, self.best.cells_left
+            cuts = self.best.cuts
             try:
                 worst = sweep(claim, cuts)
             except Unfinished as stop:
@@ -91,9 +92,7 @@ class _Search:
             if worst.pair is None:
                 return
             self.best.glance(worst.pair, worst.tasks)
-            if claim.event(worst.tasks).repeated:
-                self.best.explore(worst.pair, worst.tasks)
-            if self.best.cells_left == cells_left:
+            if not claim.event(worst.tasks).repeated or not self.best.tighten(worst.pair, worst.tasks, worst.excess):
                 return
 
     def ask_z3(self) -> str:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import random
+from collections.abc import Callable, Mapping
 from functools import partial
 
 from gmpy2 import mpq
@@ -15,11 +16,13 @@ from faircert.model.circuit import Circuit
 from faircert.model.errors import Rejected, TooLarge
 from faircert.model.individual import IndividualClaim
 from faircert.model.numbers import ONE, ZERO
+from faircert.model.surd import Real, enclose
 from faircert.search.corners import Values, probe_gap
 from faircert.search.subdivide import Probe, Subdivision
 
 Pair = tuple[int, int]
 _ROUNDS = 3
+_OTHER_PAIRS = 12
 
 
 class Incumbent(Subdivision[Witness]):
@@ -51,11 +54,23 @@ class Incumbent(Subdivision[Witness]):
         except TooLarge:
             pass
 
-    def explore(self, pair: Pair, tasks: tuple[str, ...]) -> None:
+    def tighten(self, pair: Pair, tasks: tuple[str, ...], bound: Real) -> bool:
+        """Cut enough to bring the bound over all pairs well down, now that `pair` has it. False if no cut helps.
+
+        Precision is wasted on a pair that is not the worst, so it grows by stages. Other pairs are explored too, as
+        that costs far less than a sweep for each.
+        """
+        cells, value, slack = self.cells_left, self.value, enclose(bound - self.value)[0] / 30
+        rows, sample = self.claim.rows, random.Random(cells).sample
+        others = [rows[sample(range(len(rows)), 2)].tolist() for _ in range(_OTHER_PAIRS)]
+        for u, v in dict.fromkeys([pair, *map(tuple, others)]):
+            self.explore((u, v), tasks, lambda bound: bound <= self.value + slack or self.settles(bound))
+        return self.cells_left < cells or self.value > value
+
+    def explore(self, pair: Pair, tasks: tuple[str, ...], enough: Callable[[Real], bool] | None = None) -> None:
         """Cut the ranges of repeated classifiers, to find a pair's true worst case and bring its bound down to it."""
         if not any(coin.parity for coin in self.claim.event(tasks).promised.values()):
-            with clock.open_ended():
-                self.refine(partial(self._probe, pair, tasks))
+            self.refine(partial(self._probe, pair, tasks), enough)
 
     def _probe(self, pair: Pair, tasks: tuple[str, ...], cell: Cell) -> Probe[Witness] | None:
         claim, circuit = self.claim, self.claim.event(tasks)

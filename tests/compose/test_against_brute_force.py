@@ -7,7 +7,7 @@ import random
 from fractions import Fraction as F
 
 import pytest
-from compose.random_models import RandomModel
+from compose.random_models import RandomModel, random_outcome, text
 
 import faircert
 
@@ -70,3 +70,23 @@ def test_the_engines_agree(seed, universal):
     assert reduced.verdict != "unknown"
     for figure in ("verdict", "excess", "excess_bound", "stretch"):
         assert getattr(direct, figure) == getattr(reduced, figure)
+
+
+@pytest.mark.parametrize("seed", range(SEEDS // 2))
+def test_runs_have_the_chances_of_separate_classifiers(seed):
+    """Once its probability is pinned, a repeated classifier must act like that many copies of a known one."""
+    rng = random.Random(seed)
+    shape = text(random_outcome(rng, ["a", "b", "A", "A", "B", "slot.a"], 2))
+    tie_break = rng.choice(["priority", {"a": 1, "b": "1 + 5 * x"}])
+
+    def excess(known):
+        model = faircert.Model([{"x": 0}, {"x": "0.3"}])
+        model.metric("m", columns={"x": 0})
+        for name, formula in {"a": "0.1 + 2 * x", "b": "0.5 - x"}.items():
+            model.classifier(name, **({"scores": formula} if known else {"min": formula, "max": formula}))
+        model.slot("slot", ["a", "b"], tie_break=tie_break)
+        model.claim("claim", shape.replace("A", "any(runs(a, 2))").replace("B", "xor(a, runs(b, 1))"), metric="m")
+        claim = faircert.check(model).claims["claim"]
+        return claim.excess, claim.excess_bound
+
+    assert excess(known=False) == excess(known=True)
