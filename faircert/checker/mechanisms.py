@@ -8,6 +8,7 @@ from typing import Any, Literal
 from gmpy2 import mpq
 
 from faircert.checker import cones
+from faircert.checker.boxes import Case, greatest_excess
 from faircert.checker.ceilings import Ceiling, by_gain, by_ranges, gain
 from faircert.checker.finding import Finding, Step, between_bounds, require
 from faircert.checker.gaps import Witness
@@ -28,6 +29,7 @@ class Proof(Step, kw_only=True):
     pair: tuple[str, str] | None = None
     """Two people for whom `scores` break the claim, the first with the greater chance."""
     bound: Bound | None = None
+    boxes: list[Case] | None = None
     solver_bound: mpq | None = None
     reason: str = ""
 
@@ -72,6 +74,8 @@ def confirm(question: MechanismDesign, proof: Proof) -> Finding:
     bound: Real = ONE - question.claim.allowance.tolerance
     if proof.bound is not None:
         bound = min(bound, ceiling(question, proof.bound).excess)
+    if proof.boxes is not None:
+        bound = min(bound, greatest_excess(question, proof.boxes))
     finding = between_bounds("design", excess, bound, figures, solver_bound=proof.solver_bound, reason=proof.reason)
     if finding.verdict == "proved" and needs_example(question.classifier):
         require(chances is not None, "nothing shows that the classifier's promises can be kept")

@@ -35,6 +35,8 @@ def explain(question: MechanismDesign, proof: Proof, finding: Finding) -> Explan
 def _why(question: MechanismDesign, proof: Proof, finding: Finding) -> str:
     if finding.evidence == "solver":
         return "z3 found that no scores within the promises break it"
+    if proof.boxes is not None:
+        return "every range of scores that the promises permit was split into cases, and it holds in each"
     if proof.bound == "gain":
         return (
             f"the mechanism multiplies the gap between two people's scores by at most {show(gain(question) or ZERO)}, "

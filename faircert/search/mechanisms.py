@@ -1,7 +1,7 @@
 """Is a mechanism fair for every classifier that keeps its promises?
 
 The checker's own arguments bound the excess from above, and a local search looks for a classifier that reaches the
-bound. Among a few people, z3 closes whatever gap is left.
+bound. Among a few people, branch and bound closes the gap between the two, and z3 takes whatever is left.
 """
 
 from __future__ import annotations
@@ -13,6 +13,7 @@ from dataclasses import replace
 
 from gmpy2 import mpq
 
+from faircert.checker import boxes
 from faircert.checker.ceilings import Ceiling, gain, with_coin
 from faircert.checker.mechanisms import Bound, Proof, attained, bounds_for, ceiling, chances_under
 from faircert.checker.promises import needs_example
@@ -24,6 +25,7 @@ from faircert.model.mechanisms import MechanismDesign
 from faircert.model.numbers import ONE, ZERO, simplest_between
 from faircert.model.surd import Real, enclose
 from faircert.search import individual
+from faircert.search.boxes import BoxSearch
 from faircert.search.climbing import Climber
 from faircert.search.mechanism_formulas import Encoding
 from faircert.search.options import OUT_OF_TIME, PRECISION, Options
@@ -37,13 +39,13 @@ _SNAPS = [mpq(1, 10**places) for places in (2, 4, 7, 13)]
 
 def search(question: MechanismDesign, options: Options) -> Proof:
     state, reason = _Search(question), "no bound proves it, and no classifier was found that breaks it"
-    people, is_auto = len(question.cohort.people), options.engine == "auto"
     try:
-        if is_auto:
+        if options.engine == "auto":
             state.lower_the_bound()
             state.raise_the_excess()
-        is_refuted = state.pair is not None
-        if not state.is_settled() and (not is_auto or people <= (_MOST_TO_TIGHTEN if is_refuted else _MOST_TO_DECIDE)):
+            if not state.is_settled() and boxes.applies(question):
+                state.split_into_boxes()
+        if not state.is_settled() and (options.engine == "smt" or state.is_worth_z3()):
             with clock.open_ended():
                 reason = state.ask_z3()
     except clock.OutOfTime:
@@ -61,6 +63,7 @@ class _Search:
         self.excess: Real = ZERO
         self.bound: Real = max(ONE - question.claim.allowance.tolerance, ZERO)
         self.argument: Bound | None = None
+        self.boxes: list[boxes.Case] | None = None
         self.solver_bound: mpq | None = None
         self.hints: list[Ceiling] = []
         self.pair: tuple[int, int] | None = None
@@ -74,6 +77,12 @@ class _Search:
 
     def is_settled(self) -> bool:
         return self.bound <= 0 or (self.pair is not None and self.bound <= self.excess + PRECISION)
+
+    def is_worth_z3(self) -> bool:
+        people = len(self.question.cohort.people)
+        if self.pair is None:
+            return people <= _MOST_TO_DECIDE
+        return people <= _MOST_TO_TIGHTEN and not boxes.applies(self.question)
 
     def lower_the_bound(self) -> None:
         for argument in bounds_for(self.question):
@@ -108,6 +117,20 @@ class _Search:
             examples = individual.search(alone, Options()).examples
         for scores in examples.values():
             self.offer(scores)
+
+    def split_into_boxes(self) -> None:
+        """A tie that no split resolves must leave time for z3."""
+        tree, climber = None, Climber(self.question)
+        with suppress(clock.OutOfTime), clock.limit(min(clock.remaining() / 2, 2 * _TIGHTENING_SECONDS)):
+            tree = BoxSearch(self.question)
+            for excess, scores, pair in tree.steps():
+                clock.tick(f"the excess is between {float(self.excess):.6g} and {float(tree.bound):.6g}")
+                if excess > self.excess + PRECISION / 100 or (excess > 0 and self.pair is None):
+                    self.offer(climber.repaired(scores).tolist(), pair)
+                if tree.bound <= self.excess + (ZERO if self.pair is None else PRECISION):
+                    break
+        if tree is not None and tree.bound < self.bound:
+            self.bound, self.argument, self.boxes = tree.bound, None, tree.cases()
 
     def offer(self, scores: Sequence[mpq], pair: tuple[int, int] | None = None) -> None:
         """Keep a classifier if it keeps its promises and does worse than any so far: for a pair, or for any."""
@@ -164,6 +187,7 @@ class _Search:
             scores=self.scores,
             pair=self.pair and (people.id(self.pair[0]), people.id(self.pair[1])),
             bound=self.argument,
+            boxes=self.boxes,
             solver_bound=self.solver_bound,
             reason="" if is_decided else reason,
         )
