@@ -1,0 +1,7 @@
+"""From a counterexample to a certified design."""
+
+from faircert.repairs.methods import METHODS, repair
+from faircert.repairs.offers import Change, Refusal, Repair, Repairs
+from faircert.repairs.weakenings import Weakening
+
+__all__ = ["METHODS", "Change", "Refusal", "Repair", "Repairs", "Weakening", "repair"]

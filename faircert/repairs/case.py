@@ -1,0 +1,222 @@
+"""What every method starts from, and what it answers with."""
+
+from __future__ import annotations
+
+import operator
+import random
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property, reduce
+from typing import Any, Literal
+
+from gmpy2 import mpq
+
+from faircert.files.expressions import OutcomeReader
+from faircert.files.model import Model
+from faircert.model import clock
+from faircert.model.circuit import Circuit
+from faircert.model.classifiers import Known
+from faircert.model.errors import InputError, TooLarge, at
+from faircert.model.exact import Exact
+from faircert.model.numbers import ZERO
+from faircert.model.outcomes import Outcome, won
+from faircert.model.people import People
+from faircert.model.system import Question, System
+from faircert.repairs.edits import Edit, value_at, variant
+from faircert.report.blocks import listing
+from faircert.results import ClaimResult, Result
+from faircert.verdicts import check
+
+Optimum = Literal["global", "local", "rule"]
+Obstacle = Literal["not_applicable", "impossible", "not_found"]
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """A method's answer, not yet proved."""
+
+    edit: Edit
+    summary: str
+    cost: mpq
+    measure: str
+    """What the cost is a measure of."""
+    optimum: Optimum
+    quality: str
+    """A sentence on how good the cost is."""
+    bound: mpq | None = None
+    """No repair by this method costs less."""
+    figures: Mapping[str, Any] = field(default_factory=dict)
+
+
+def joined(proposals: Mapping[str, Proposal]) -> Proposal:
+    """One proposal from those for several slots or cohorts, by name."""
+    parts = list(proposals.values())
+    if len(parts) == 1:
+        return parts[0]
+    is_bounded = all(each.bound is not None for each in parts)
+    return Proposal(
+        edit=reduce(operator.or_, (each.edit for each in parts)),
+        summary="; ".join(each.summary for each in parts),
+        cost=sum((each.cost for each in parts), ZERO),
+        measure=parts[0].measure,
+        optimum="global" if is_bounded else "local",
+        quality=" ".join(f"{name}: {each.quality}" for name, each in proposals.items()),
+        bound=sum((each.bound or ZERO for each in parts), ZERO) if is_bounded else None,
+        figures={"parts": {name: dict(each.figures) for name, each in proposals.items()}},
+    )
+
+
+class NoRepair(Exception):
+    """A method has nothing to offer. It says "impossible" only with a proof."""
+
+    def __init__(self, obstacle: Obstacle, reason: str) -> None:
+        super().__init__(reason)
+        self.obstacle: Obstacle = obstacle
+        self.reason = reason
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    model: Model
+    result: Result
+    trial_seconds: float
+    """How long a search may spend on checking one claim of one candidate."""
+    only: Sequence[str] = ()
+    utility: Mapping[str, str] = field(default_factory=dict)
+    """A formula for each classifier or task, where "" stands for all the others."""
+
+    @property
+    def system(self) -> System:
+        return self.model._system
+
+    @property
+    def people(self) -> People:
+        assert self.system.people is not None
+        return self.system.people
+
+    def need_people(self) -> None:
+        if self.system.people is None:
+            raise NoRepair("not_applicable", "the model has no people")
+
+    def given(self, *key: str | int) -> Any:
+        """What the model file says there, or None."""
+        return value_at(self.model._document, key)
+
+    @cached_property
+    def failing(self) -> list[str]:
+        return [name for name, claim in self.result.claims.items() if claim.verdict != "proved"]
+
+    @cached_property
+    def weights(self) -> Exact:
+        """Each person's part in a mean."""
+        weights = self.people.numbers(self.given("people", "weight") or 1).maximum(0).spread(len(self.people))
+        return weights / total if (total := weights.sum()) else Exact.of(mpq(1, len(self.people)))
+
+    def mean(self, values: Exact) -> mpq:
+        return (self.weights * values).spread(len(self.people)).sum()
+
+    def utility_of(self, name: str) -> Exact:
+        with at("utility"):
+            return self.people.numbers(self.utility.get(name, self.utility.get("", 0)))
+
+    def outcomes(self, claim: str, keys: Iterable[str] = ("outcome", "among")) -> list[Outcome]:
+        return _outcomes(self.system, self.given("claims", claim), keys)
+
+    def uses(self, claim: str, keys: Iterable[str] = ("outcome", "among")) -> list[str]:
+        """The classifiers, slots and cohorts that a claim rests on, and the classifiers of those cohorts."""
+        nodes = [node for outcome in self.outcomes(claim, keys) for node in outcome.walk()]
+        names = [node.slot.name if node.slot else node.name for node in nodes if node.slot or node.name]
+        return list(dict.fromkeys([*names, *filter(None, (self.given("cohorts", n, "classifier") for n in names))]))
+
+    @cached_property
+    def baselines(self) -> set[str]:
+        """A baseline is part of what a claim says, so nothing in one may change."""
+        return {name for claim in self.result.claims for name in self.uses(claim, ["baseline"])}
+
+    def changeable(self, candidates: Iterable[str], kind: str, *, every_claim: bool = False) -> list[str]:
+        """Those that a failing claim rests on. Raises `NoRepair` unless every failing claim rests on one."""
+        allowed = [name for name in candidates if name not in self.baselines]
+        if self.only and (named := [name for name in allowed if name in self.only]) != allowed:
+            allowed, kind = named, f"{kind} that --only names"
+        reach = {claim: set(self.uses(claim)) & set(allowed) for claim in self.result.claims}
+        if missed := [claim for claim in self.failing if not reach[claim]]:
+            raise NoRepair("not_applicable", f"no {kind} has a part in {claims_named(missed)}")
+        used = {name for claim in (self.result.claims if every_claim else self.failing) for name in reach[claim]}
+        if not used:
+            raise NoRepair("not_applicable", f"no {kind} has a part in any claim")
+        return [name for name in allowed if name in used]
+
+    def questions_on(self, names: Iterable[str]) -> list[Question]:
+        """Those whose verdicts may change with these parts, the failing ones first."""
+        names = set(names)
+        found = [q for q in self.system.questions if any(names & set(self.uses(claim)) for claim in q.names)]
+        return sorted(found, key=lambda question: question.names[0] not in self.failing)
+
+    def answer(self, model: Model, claim: str) -> ClaimResult:
+        with clock.limit(self.trial_seconds):
+            found = check(model, claims=claim).claims[claim]
+        clock.tick()
+        return found
+
+    def tester(self, claims: Iterable[str]) -> Callable[[Edit], bool]:
+        """Whether an edit makes a valid model that proves these claims. The last to fail is asked first next time."""
+        order = list(claims)
+
+        def holds(edit: Edit) -> bool:
+            edited = variant(self.model, edit)
+            try:
+                failed = next((claim for claim in order if self.answer(edited, claim).verdict != "proved"), None)
+            except InputError:
+                return False
+            order.sort(key=lambda claim: claim != failed)
+            return failed is None
+
+        return holds
+
+    def flattened(self, model: Model) -> list[str]:
+        """The failing claims whose outcome, in this repaired model, is the same for everyone."""
+        system = model._system
+        outcomes = {claim: _outcomes(system, self.given("claims", claim), ["outcome"])[0] for claim in self.failing}
+        whole = {claim: system.slots.get(self.given("claims", claim, "outcome").strip()) for claim in self.failing}
+        return [
+            claim
+            for claim, slot in whole.items()
+            if all(
+                _is_flat(system, each) for each in ([won(slot, [t]) for t in slot.tasks] if slot else [outcomes[claim]])
+            )
+        ]
+
+
+def claims_named(names: Sequence[str]) -> str:
+    return f"claim{'s' * (len(names) > 1)} {listing(names)}"
+
+
+def arbitrary(source: random.Random) -> mpq:
+    """A number in (0, 1). Two different polynomials all but never agree at such a point (Schwartz and Zippel)."""
+    return mpq(source.getrandbits(100) | 1, 2**100)
+
+
+def _outcomes(system: System, section: Mapping[str, Any], keys: Iterable[str]) -> list[Outcome]:
+    reader = OutcomeReader()
+    reader.kinds = dict.fromkeys([*system.classifiers, *system.cohorts, *system.slots, *system.outcomes], "classifier")
+    reader.slots, reader.named = dict(system.slots), dict(system.outcomes)
+    reader.definitions = dict.fromkeys(system.outcomes, "")
+    texts = [section[key].strip() for key in keys if key in section]
+    return [won(slot, slot.tasks) if (slot := system.slots.get(text)) else reader.read(text) for text in texts]
+
+
+def _is_flat(system: System, outcome: Outcome) -> bool:
+    if any(name not in system.classifiers for name in outcome.names()):
+        return False
+    try:
+        circuit = Circuit(outcome, system.classifiers)
+    except TooLarge:
+        return False
+    source = random.Random(0)
+    first, second = {}, {}
+    for name, coin in circuit.coins.items():
+        first[name] = coin.low + (coin.high - coin.low) * arbitrary(source)
+        is_fixed = isinstance(coin, Known) or not coin.stretch
+        second[name] = first[name] if is_fixed else coin.low + (coin.high - coin.low) * arbitrary(source)
+    chance = circuit.chances(first).constant()
+    return chance is not None and chance == circuit.chances(second).constant()

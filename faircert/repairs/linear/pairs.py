@@ -1,0 +1,91 @@
+"""Which pairs of people need a row. Of all pairs only a few bind, and they are nearly always close."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
+from gmpy2 import mpq
+from scipy.spatial.distance import cdist
+
+from faircert.model import clock
+from faircert.model.exact import Exact, Floats, Rows
+from faircert.model.individual import IndividualClaim
+from faircert.model.metrics import ColumnMetric, Metric
+from faircert.model.surd import enclose
+from faircert.repairs.linear.problem import Demands
+
+_NEIGHBOURS = 24
+_FOR_EACH = 3
+_BLOCK = 2**21
+_NOISE = 1e-9
+_NORMS = {"l1": "cityblock", "l2": "euclidean", "max": "chebyshev"}
+
+
+class Pairs:
+    """The kinds of people in one claim. Floats only suggest pairs; a repair is proved on all of them later."""
+
+    def __init__(self, claim: IndividualClaim, demands: Demands) -> None:
+        self.allowance, self.demands = claim.allowance, demands
+        self.kinds: Rows = np.unique(demands.kinds[claim.rows])
+        self._people = demands.people[self.kinds]
+        self._places = {m: self._embedded(m) for m, _ in claim.allowance.weights if isinstance(m, ColumnMetric)}
+
+    def broken(self, chances: Floats, *, among_all: bool) -> list[tuple[int, int]]:
+        """For each kind, the few others from whom it is steepest. They often imply the rest."""
+        values, found = chances[self.kinds], set()
+        for us, vs, allowed in self._blocks() if among_all else [self._neighbours]:
+            gaps = np.abs(values[us, None] - values[vs])
+            rows = np.flatnonzero((gaps > allowed + _NOISE).any(axis=1))
+            gaps, allowed, vs = gaps[rows], allowed[rows], np.broadcast_to(vs, gaps.shape)[rows]
+            # Of equally steep pairs the shorter is taken, since a chain of short ones implies the long one.
+            steepness = np.where(gaps > allowed + _NOISE, gaps / (allowed + _NOISE) - 1e-4 * allowed + 1, 0)
+            for column in _least(-steepness, _FOR_EACH).T:
+                kept = np.flatnonzero(steepness[np.arange(len(rows)), column])
+                ends = self.kinds[us[rows[kept]]], self.kinds[vs[kept, column[kept]]]
+                found |= set(zip(np.minimum(*ends).tolist(), np.maximum(*ends).tolist(), strict=True))
+        return sorted(found)
+
+    def allowed(self, pairs: list[tuple[int, int]]) -> list[tuple[mpq, mpq]]:
+        """Rationals below and above each pair's allowance."""
+        us, vs = self.demands.people[np.array(pairs, dtype=np.intp).reshape(-1, 2).T]
+        if any(metric.squared for metric, _ in self.allowance.weights):
+            return [enclose(self.allowance.between(u, v)) for u, v in zip(us.tolist(), vs.tolist(), strict=True)]
+        distances = sum((metric.measure(us, vs) * weight for metric, weight in self.allowance.weights), Exact.of(0))
+        return [(each, each) for each in (distances * self.allowance.stretch + self.allowance.tolerance).tolist()]
+
+    @cached_property
+    def _neighbours(self) -> tuple[Rows, Rows, Floats]:
+        nearest, allowances = [], []
+        for _, _, allowed in self._blocks():
+            nearest.append(_least(allowed, _NEIGHBOURS))
+            allowances.append(np.take_along_axis(allowed, nearest[-1], axis=1))
+        return np.arange(len(self.kinds)), np.concatenate(nearest), np.concatenate(allowances)
+
+    def _blocks(self) -> Iterator[tuple[Rows, Rows, Floats]]:
+        everyone = np.arange(len(self.kinds))
+        for us in np.array_split(everyone, min(len(everyone), 1 + len(everyone) ** 2 // _BLOCK)):
+            clock.tick()
+            allowed = np.full((len(us), len(everyone)), float(self.allowance.tolerance))
+            for metric, weight in self.allowance.weights:
+                allowed += float(min(weight * self.allowance.stretch, mpq(10**12))) * self._distances(metric, us)
+            yield us, everyone, allowed
+
+    def _embedded(self, metric: ColumnMetric) -> Floats:
+        columns = [(c - c.min())[self._people].spread(len(self._people)).floats() for c in metric.coordinates]
+        return np.column_stack([np.zeros(len(self._people)), *columns]).clip(0, 1e100)
+
+    def _distances(self, metric: Metric, us: Rows) -> Floats:
+        if not isinstance(metric, ColumnMetric):
+            return metric.estimates(self._people[us, None], self._people)
+        join = {"l1": np.add, "l2": np.hypot, "max": np.maximum}[metric.norm]
+        distances: Floats = cdist(self._places[metric][us], self._places[metric], _NORMS[metric.norm])
+        for codes, weight in metric.categories:
+            distances = join(distances, (codes[self._people[us], None] != codes[self._people]) * float(min(weight, 1)))
+        return np.minimum(distances, 1)
+
+
+def _least(values: Floats, count: int) -> Rows:
+    count = min(count, values.shape[1])
+    return np.argpartition(values, count - 1, axis=1)[:, :count]

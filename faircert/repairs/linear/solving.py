@@ -1,0 +1,205 @@
+"""From a problem to numbers that can be written down: short decimals, or fractions where only those are exact."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+from gmpy2 import mpq
+
+from faircert.model import clock
+from faircert.model.errors import InputError
+from faircert.model.exact import Exact, Floats
+from faircert.model.numbers import ZERO, show, spell
+from faircert.repairs.case import NoRepair, claims_named
+from faircert.repairs.edits import variant
+from faircert.repairs.levels import round_down
+from faircert.repairs.linear.problem import Point, Problem, Term
+from faircert.repairs.linear.program import Program
+
+_PLACES = (6, 8)
+_SHORT = 10
+_EXACT_ROWS = 5000
+"""A larger program is solved exactly only if rounding fails."""
+_NEGLIGIBLE = 1e-6
+_STEPS = 60
+
+
+@dataclass(frozen=True)
+class Found:
+    """A point at which `check` proves every claim that the knobs bear on."""
+
+    point: Point
+    cost: mpq
+    bound: mpq | None = None
+
+    def with_bound(self, bound: mpq | None) -> Found:
+        return replace(self, bound=bound if bound is None or bound == self.cost else round_down(bound, mpq(1, 10**12)))
+
+    def quality(self) -> str:
+        if self.bound is None:
+            return "It is a local optimum, since the problem is not linear."
+        if self.bound == self.cost:
+            return f"It is optimal: the dual of its linear program shows that no cost below {show(self.bound)} is possible."
+        return (
+            f"It is optimal but for rounding, which adds at most {float(self.cost - self.bound):.1e}: the dual of its "
+            f"linear program shows that no cost below {show(self.bound)} is possible."
+        )
+
+
+class Vertex(NamedTuple):
+    """A program's exact optimum, with the bound that its dual gives for the problem."""
+
+    point: Point
+    value: mpq
+    bound: mpq | None
+
+
+def optimum(program: Program, what: str) -> Found:
+    """The solution of a linear problem. `what` names the knobs, for the proof that no values will do."""
+    knobs = program.settle()
+    point = None
+    if knobs is None or len(program.session.program.rows) <= _EXACT_ROWS:
+        point, _, bound = least_cost(program, what)
+    else:
+        bound = _bound(program, {i: mpq(dual) for i, dual in enumerate(program.session.duals().tolist()) if dual})
+    found = _written(program, point, float(program.value() if bound is None else bound) + _NEGLIGIBLE)
+    if found is None:
+        raise NoRepair("not_found", f"the linear program's optimum leads to no {what} that check proves")
+    return found.with_bound(bound)
+
+
+def least_cost(program: Program, what: str) -> Vertex:
+    """Raises `NoRepair`, with a proof if the multipliers give one."""
+    point, solution = program.exact()
+    if point is not None and solution.point is not None:
+        return Vertex(point, program.exact_value(solution.point), _bound(program, solution.multipliers))
+    proof = program.bound(solution.multipliers, with_costs=False) if solution.status == "infeasible" else None
+    if proof is None or proof <= 0:
+        raise NoRepair("not_found", f"the linear program for the {what} could not be settled")
+    raise _impossible(program, solution.multipliers, what)
+
+
+def _impossible(program: Program, multipliers: Mapping[int, mpq], what: str) -> NoRepair:
+    claims, count = program.rested_on(multipliers)
+    return NoRepair(
+        "impossible",
+        f"no {what} meet {claims_named(claims)}: multipliers on {count:,} comparison{'s' * (count != 1)} add up to a "
+        "contradiction, checked in exact arithmetic",
+    )
+
+
+def _bound(program: Program, multipliers: Mapping[int, mpq]) -> mpq | None:
+    bound = program.bound(multipliers)
+    return max(bound or ZERO, ZERO) if min(program.session.program.costs) >= 0 else bound
+
+
+def local_optimum(problem: Problem, start: Point) -> Found | None:
+    """By successive linear programs."""
+    program = Program(problem, start, linear=False)
+    if _descend(program, start, 1.0) is None:
+        return None
+    return _written(program, None, program.value() + max(10 * _NEGLIGIBLE, abs(program.value()) * 1e-3))
+
+
+def _descend(program: Program, point: Point, reach: float) -> Floats | None:
+    """Follow tangents. A knob that turns back is given less room, so that the steps die out."""
+    knobs = np.array([x.floats() for x in point])
+    radius, last, value = np.full(knobs.shape, reach), np.zeros(knobs.shape), np.inf
+    for _ in range(_STEPS):
+        program.move_to(point, radius)
+        if (reached := program.settle()) is None:
+            return None
+        step, knobs, point = reached - knobs, reached, program.near(reached)
+        gain, value = abs(value - program.value()), program.value()
+        clock.tick(f"the cost is {value:.6g}")
+        if np.abs(step).max() < 1e-9 or (gain < 1e-9 + 1e-6 * abs(value) and program.strayed(point, knobs) < 1e-8):
+            break
+        at_limit = np.abs(step) > 0.99 * radius
+        radius = np.where(
+            step * last < -1e-18, np.abs(step) / 3, np.where(at_limit & (step * last > 0), radius * 2, radius)
+        )
+        radius, last = radius.clip(1e-6, reach), np.where(np.abs(step) > 1e-9, step, last)
+    return knobs
+
+
+def _written(program: Program, exact: Point | None, good_enough: float) -> Found | None:
+    """The most readable point whose cost is good enough, or else the cheapest."""
+    best: Found | None = None
+    for point in _candidates(program, exact):
+        cost = program.problem.cost(point)
+        if best is None or cost < best.cost:
+            best = Found(point, cost)
+        if cost <= good_enough:
+            break
+    return best
+
+
+def _candidates(program: Program, exact: Point | None) -> Iterator[Point]:
+    problem = program.problem
+    if exact is not None and _is_short(problem, exact) and not _unproved(problem, exact):
+        yield exact
+    unrounded = program.knob_values() if exact is None else np.array([x.floats() for x in exact])
+    for places in _PLACES:
+        point, failed = _with_room(program, unrounded, places)
+        if not failed:
+            yield point
+        else:
+            yield from _corrected(problem, point)
+    if program.linear:
+        program.leave_room({})
+        if (exact := exact or program.exact()[0]) is not None and not _unproved(problem, exact):
+            yield exact
+
+
+def _with_room(program: Program, knobs: Floats, places: int) -> tuple[Point, list[str]]:
+    """Round; give a margin to each claim that this breaks; solve again. Returns the claims that still fail."""
+    problem, margins = program.problem, dict[str, mpq]()
+    margin = mpq(2 * len(problem.start), 10**places)
+    while True:
+        point = _rounded(problem, knobs, places)
+        if (failed := _unproved(problem, point)) and not margins.keys() >= set(failed):
+            program.leave_room(margins := margins | dict.fromkeys(failed, margin))
+            moved = program.settle() if program.linear else _descend(program, program.near(knobs), 1e-3)
+            if moved is not None:
+                knobs = moved
+                continue
+        return point, failed
+
+
+def _rounded(problem: Problem, knobs: Floats, places: int) -> Point:
+    """Rounding keeps order and whole steps, so it breaks no limit on a difference that is itself a whole number of steps."""
+    grid = [Exact(np.floor(values * 10**places + 0.3).astype(np.int64), 10**places) for values in knobs]
+    unmoved = [np.abs(values - start.floats()) < 1e-9 for values, start in zip(knobs, problem.start, strict=True)]
+    return problem.within(list(map(Exact.where, unmoved, problem.start, grid)))
+
+
+def _corrected(problem: Problem, point: Point) -> Iterator[Point]:
+    """Equalities leave no room to round in. The nearest exact solution is a vertex, so it moves few knobs."""
+    everything = list(range(len(point)))
+    terms = [Term(term.view, problem.chance(term.view, point), Exact.of(1), Exact.of(1)) for term in problem.terms]
+    for free in [everything, *([knob] for knob in everything if len(point) > 1)]:
+        lows, highs = (
+            [ends[k] if k in free else point[k] for k in everything] for ends in (problem.lows, problem.highs)
+        )
+        nearest = replace(problem, terms=terms, start=point, lows=lows, highs=highs)
+        if nearest.is_linear():
+            exact = Program(nearest, point, linear=True).exact()[0]
+            if exact is not None and not _unproved(problem, exact):
+                yield exact
+
+
+def _is_short(problem: Problem, point: Point) -> bool:
+    moved = (x[~x.equals(start)] for x, start in zip(point, problem.start, strict=True))
+    return all(len(spell(value)) <= _SHORT for values in moved for value in set(values.tolist()))
+
+
+def _unproved(problem: Problem, point: Point) -> list[str]:
+    case, names = problem.demands.case, problem.demands.names
+    edited = variant(case.model, problem.edit(point))
+    try:
+        return [name for name in names if case.answer(edited, name).verdict != "proved"]
+    except InputError:
+        return names

@@ -1,0 +1,151 @@
+"""Try each method, and have `check` prove what it proposes on the very files that would be written."""
+
+from __future__ import annotations
+
+import importlib
+import tempfile
+import time
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from faircert.files.model import Model, load
+from faircert.files.sources import content_digest
+from faircert.model import clock
+from faircert.model.errors import InputError, TooLarge, at, unknown_name
+from faircert.model.numbers import ZERO
+from faircert.repairs.case import Case, NoRepair, Proposal, claims_named
+from faircert.repairs.edits import Edit, spelled
+from faircert.repairs.offers import Change, Refusal, Repair, Repairs
+from faircert.repairs.weakenings import Weakening, weakenings
+from faircert.repairs.writing import MODEL_FILE, edited_files
+from faircert.search.options import OUT_OF_TIME
+from faircert.verdicts import ModelLike, as_model, check
+
+_MODULES = {
+    "bounds": "promises",
+    "stretch": "promises",
+    "scores": "scores",
+    "randomize": "randomize",
+    "tie-break": "tie_break",
+    "allocate": "allocate",
+    "thinning": "thinning",
+    "quotas": "quotas",
+}
+"""Each has a function of the method's name, which takes a `Case` and returns a `Proposal` or raises `NoRepair`."""
+METHODS = tuple(_MODULES)
+_WITH_UTILITY = ("scores", "randomize", "allocate")
+_UNCHANGED = Proposal(Edit(), "no change", ZERO, "change", "global", "Every claim is proved already.", ZERO)
+
+
+def repair(
+    model: ModelLike,
+    method: str | None = None,
+    *,
+    only: str | Iterable[str] | None = None,
+    utility: str | Mapping[str, str] | None = None,
+    timeout: float | None = None,
+) -> Repairs:
+    """Find changes to a model under which all its claims are proved, by one method or by each that applies.
+
+    `only` names the classifiers, slots or cohorts that may change. `utility` is a formula for what a yes to each person
+    is worth, or one for each classifier. `timeout` is in seconds, for all the methods together.
+    """
+    if method is not None and method not in METHODS:
+        raise unknown_name("method", method, METHODS)
+    if utility is not None and method not in (None, *_WITH_UTILITY):
+        raise InputError(f"the method {method} takes no utility", "Leave it out, or use scores, randomize or allocate.")
+    if timeout is not None and not timeout > 0:
+        raise InputError("the time limit must be positive", "Give a number of seconds.", "timeout")
+    model = as_model(model)
+    with at(model._path):
+        names, formulas = _named(model, only), _formulas(model, utility)
+    repairs, refusals = {}, {}
+    with clock.limit(timeout):
+        started = time.monotonic()
+        with clock.limit(clock.remaining() / 3):
+            result = check(model)
+        case = Case(model, result, 10 + 10 * (time.monotonic() - started), names, formulas)
+        for name in [method] if method else METHODS if case.failing else _WITH_UTILITY if formulas else ():
+            try:
+                # Few methods apply to one model, and the others return at once.
+                with clock.about(name), clock.limit(clock.remaining() * (1 if method else 0.5)):
+                    proposal = _propose(case, name)
+                repairs[name] = _certified(case, name, proposal)
+            except NoRepair as refusal:
+                refusals[name] = Refusal(refusal.obstacle, refusal.reason)
+        seconds_left = clock.remaining()
+
+    def weaken() -> dict[str, Weakening]:
+        with clock.limit(seconds_left):
+            return weakenings(case)
+
+    return Repairs(result, repairs, refusals, weaken)
+
+
+def _named(model: Model, only: str | Iterable[str] | None) -> list[str]:
+    names = [only] if isinstance(only, str) else list(only or ())
+    known = [name for kind in ("classifiers", "slots", "cohorts") for name in model._document.get(kind, {})]
+    for name in names:
+        if name not in known:
+            with at("only"):
+                raise unknown_name("classifier, slot or cohort", name, known)
+    return names
+
+
+def _formulas(model: Model, utility: str | Mapping[str, str] | None) -> dict[str, str]:
+    formulas = {} if utility is None else dict(utility) if isinstance(utility, Mapping) else {"": utility}
+    people, known = model._system.people, model._document.get("classifiers", {})
+    with at("utility"):
+        for name, formula in formulas.items():
+            if people is None:
+                raise InputError("a utility needs people, and this model has none", "Add [people], or leave it out.")
+            if name and name not in known:
+                raise unknown_name("classifier", name, known)
+            people.numbers(formula)
+    return formulas
+
+
+def _propose(case: Case, method: str) -> Proposal:
+    if not case.failing and not case.utility and method != "allocate":
+        return _UNCHANGED
+    module = importlib.import_module(f"faircert.repairs.{_MODULES[method]}")
+    try:
+        proposal: Proposal = getattr(module, method.replace("-", "_"))(case)
+    except clock.OutOfTime:
+        raise NoRepair("not_found", OUT_OF_TIME) from None
+    except TooLarge as error:
+        raise NoRepair("not_found", str(error)) from None
+    return proposal
+
+
+def _certified(case: Case, method: str, proposal: Proposal) -> Repair:
+    files = edited_files(case.model, proposal.edit)
+    with tempfile.TemporaryDirectory() as folder:
+        for name, data in files.items():
+            Path(folder, name).write_bytes(data)
+        try:
+            repaired = load(Path(folder, MODEL_FILE))
+        except InputError as error:
+            raise NoRepair("not_found", f"the changed model would not be valid: {error.cause}") from None
+    _require_same_question(case, repaired)
+    with clock.about(f"{method}: proving the repair"), clock.limit_afresh(max(clock.remaining(), case.trial_seconds)):
+        result = check(repaired)
+    if unproved := [name for name, claim in result.claims.items() if claim.verdict != "proved"]:
+        raise NoRepair(
+            "not_found", f"with its change ({proposal.summary}), check does not prove {claims_named(unproved)}"
+        )
+    changes = [
+        Change(".".join(str(step + 1 if isinstance(step, int) else step) for step in key), old, spelled(value))
+        for key, value in proposal.edit.values.items()
+        if (old := case.given(*key)) != spelled(value)
+    ]
+    return Repair(method, changes, case.flattened(repaired), result, files, proposal, case.model._inputs)
+
+
+def _require_same_question(case: Case, repaired: Model) -> None:
+    """A proof would be worth nothing if writing the model had altered a claim or lost a person."""
+    before, after = case.system.people, repaired._system.people
+    if before is not None and (after is None or not set(before.ids) <= set(after.ids)):
+        raise NoRepair("not_found", "some of the new numbers are listed under people.missing, so people would be lost")
+    if content_digest(repaired._document["claims"]) != content_digest(case.given("claims")):
+        raise RuntimeError("writing the repaired model changed its claims")

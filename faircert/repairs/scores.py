@@ -1,0 +1,195 @@
+"""`scores`: the nearest scores for known classifiers, or the most useful, under which the claims hold.
+
+With one classifier in each outcome this is the linear program of Dwork, Hardt, Pitassi, Reingold and Zemel,
+"Fairness Through Awareness". Where changed classifiers multiply each other, it is solved by successive tangents.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache
+from typing import Any
+
+from gmpy2 import mpq
+
+from faircert.model import clock
+from faircert.model.exact import Exact
+from faircert.model.numbers import ONE, ZERO, show
+from faircert.model.outcomes import coin
+from faircert.repairs.case import Case, NoRepair, Proposal, claims_named
+from faircert.repairs.edits import Edit, operand, unused_column
+from faircert.repairs.linear.problem import Demands, Point, Problem, Term
+from faircert.repairs.linear.program import Program
+from faircert.repairs.linear.solving import Found, local_optimum, optimum
+from faircert.repairs.shrinking import Shrunk, rewritten_scores, shrink
+from faircert.report.blocks import listing
+
+_SMALL = 400
+"""With at most this many numbers to choose, every starting point is tried."""
+
+
+def scores(case: Case) -> Proposal:
+    case.need_people()
+    known = [name for name in case.system.classifiers if case.given("classifiers", name, "scores") is not None]
+    present = {
+        name: case.system.classifiers[name].low
+        for name in case.changeable(known, "known classifier", every_claim=bool(case.utility))
+    }
+    problem = _problem(case, present)
+    demands = problem.demands
+    baseline = shrink(case, present, {n: round(case.mean(p), 9) for n, p in present.items()}, demands.names)
+    proposals = list(_by_shrinking(case, present, baseline, demands))
+    is_linear = problem.is_linear()
+    try:
+        if is_linear:
+            found = [optimum(Program(problem, problem.start, linear=True), f"scores for {listing(list(present))}")]
+        else:
+            found = _local_optima(problem, baseline, min((each.cost for each in proposals), default=None))
+    except (NoRepair, clock.OutOfTime) as obstacle:
+        if not proposals and (len(demands.claims) == len(demands.names) or not _is_vague(obstacle)):
+            raise
+        found = []
+    proposals = [_by_program(case, problem, present, each) for each in found] + proposals
+    if not proposals:
+        raise NoRepair("not_found", _why_not(case, demands))
+    best = min(proposals, key=lambda each: each.cost)
+    if is_linear and found and best is not proposals[0]:
+        # Shrinking happened to be optimal too, and was rounded more finely.
+        best = replace(
+            best, optimum="global", bound=found[0].bound, quality=replace(found[0], cost=best.cost).quality()
+        )
+    if baseline is None:
+        return best
+    cost = _cost(case, present, baseline.scores)
+    comparison = f"Shrinking toward the mean, by a factor of {show(baseline.factor)}, would cost {show(cost)}."
+    figures = {**best.figures, "shrinking": {"factor": baseline.factor, "cost": cost}}
+    return replace(best, quality=f"{best.quality} {comparison}", figures=figures)
+
+
+def _is_vague(obstacle: Exception) -> bool:
+    return isinstance(obstacle, NoRepair) and obstacle.obstacle == "not_found"
+
+
+def _problem(case: Case, present: Mapping[str, Exact]) -> Problem:
+    utilities = {name: case.utility_of(name) for name in present} if case.utility else {}
+    demands = Demands(case, list(present), [*present.values(), *utilities.values()])
+    start = [p[demands.people].spread(len(demands)) for p in present.values()]
+    terms = []
+    for name, scores_now in zip(present, start, strict=True):
+        worth = demands.totals(utilities.get(name, Exact.of(1)))
+        terms.append(Term(demands.view(coin(name)), scores_now, -worth if utilities else worth, worth))
+    circuit = cache(demands.circuit)
+
+    def edit(point: Point) -> Edit:
+        edits = Edit()
+        for name, old, new in zip(present, start, point, strict=True):
+            if not new.equals(old).all():
+                edits |= _new_scores(case, name, new[demands.kinds])
+        return edits
+
+    return Problem(
+        demands,
+        terms,
+        start,
+        lows=[Exact.of(0)] * len(start),
+        highs=[Exact.of(1)] * len(start),
+        chance=lambda view, point: demands.chance(view, circuit(view), dict(zip(present, point, strict=True))),
+        edit=edit,
+        direct={coin(name): knob for knob, name in enumerate(present)},
+    )
+
+
+def _new_scores(case: Case, name: str, values: Exact) -> Edit:
+    """A group's rule changes for its own members only, so what others would get under it stays as it was."""
+    column, by = unused_column(case.people, f"{name}_repaired"), case.given("classifiers", name, "by")
+
+    def rewrite(rule: object, group: str | None) -> str:
+        return column if group is None else f"{column} if col({by!r}) == {group!r} else {operand(rule)}"
+
+    return Edit(rewritten_scores(case, name, rewrite), {column: values})
+
+
+def _local_optima(problem: Problem, baseline: Shrunk | None, to_beat: mpq | None) -> list[Found]:
+    """From the present scores; then, if that is cheap or has not worked, from the shrunk ones and from the middle."""
+    demands, found = problem.demands, list[Found]()
+    shrunk = [[p[demands.people].spread(len(demands)) for p in baseline.scores.values()]] if baseline else []
+    is_small = len(demands) * len(problem.start) <= _SMALL
+    try:
+        for start in [
+            problem.start,
+            *shrunk,
+            [(p * 0 + 1) / 2 for p in problem.start],
+            *_one_at_a_time(problem, is_small),
+        ]:
+            if not is_small and any(to_beat is None or each.cost <= to_beat for each in found):
+                break
+            found += filter(None, [local_optimum(problem, start)])
+    except clock.OutOfTime:
+        if not found:
+            raise
+    return found
+
+
+def _one_at_a_time(problem: Problem, is_small: bool) -> Iterator[Point]:
+    """The optimum when only one classifier changes, so that being free to change more never costs more."""
+    for free in range(len(problem.start)) if is_small else ():
+        lows, highs = (
+            [ends[k] if k == free else now for k, now in enumerate(problem.start)]
+            for ends in (problem.lows, problem.highs)
+        )
+        if (alone := replace(problem, lows=lows, highs=highs)).is_linear():
+            with suppress(NoRepair):
+                yield optimum(Program(alone, alone.start, linear=True), "scores").point
+
+
+def _by_program(case: Case, problem: Problem, present: Mapping[str, Exact], found: Found) -> Proposal:
+    new = {name: x[problem.demands.kinds] for name, x in zip(present, found.point, strict=True)}
+    proposal = _proposal(case, present, new, problem.edit(found.point), found.quality())
+    return replace(proposal, bound=found.bound, optimum="local" if found.bound is None else "global")
+
+
+def _by_shrinking(
+    case: Case, present: Mapping[str, Exact], baseline: Shrunk | None, demands: Demands
+) -> Iterator[Proposal]:
+    """A cohort's chances depend on everyone's scores at once and give no rows, so there more constants are tried."""
+    options = [baseline]
+    if len(demands.claims) < len(demands.names):
+        for target in (Exact.min, Exact.max, lambda _: ZERO, lambda _: ONE):
+            options.append(shrink(case, present, {name: target(p) for name, p in present.items()}, demands.names))
+    quality = "It is a local optimum among scores shrunk toward a constant: the factor is the greatest found to hold."
+    return (_proposal(case, present, each.scores, each.edit, quality) for each in options if each)
+
+
+def _proposal(case: Case, old: Mapping[str, Exact], new: Mapping[str, Exact], edit: Edit, quality: str) -> Proposal:
+    moves = {name: abs(new[name] - old[name]).spread(len(case.people)) for name in old}
+    changed = {name: count for name, move in moves.items() if (count := int((move > 0).sum()))}
+    figures: dict[str, Any] = {
+        "classifiers": {
+            name: {"people_changed": count, "mean_change": case.mean(moves[name]), "largest_change": moves[name].max()}
+            for name, count in changed.items()
+        }
+    }
+    if case.utility:
+        figures["utility"] = sum((case.mean(case.utility_of(name) * new[name]) for name in new), ZERO)
+        quality += f" The utility is {show(figures['utility'])} a person."
+    summary = listing([f"{name} for {count:,} of {len(case.people):,} people" for name, count in changed.items()])
+    measure = "utility lost" if case.utility else "mean change in scores"
+    summary = f"new scores: {summary}" if changed else "no change"
+    return Proposal(edit, summary, _cost(case, old, new), measure, "local", quality, figures=figures)
+
+
+def _cost(case: Case, old: Mapping[str, Exact], new: Mapping[str, Exact]) -> mpq:
+    losses = (case.utility_of(n) * (old[n] - new[n]) if case.utility else abs(old[n] - new[n]) for n in old)
+    return sum(map(case.mean, losses), ZERO)
+
+
+def _why_not(case: Case, demands: Demands) -> str:
+    modelled = {claim.name for claim in demands.claims}
+    if others := [name for name in demands.names if name not in modelled]:
+        return (
+            f"the chances in {claims_named(others)} depend on everyone's scores at once, so only shrinking the scores "
+            "toward a constant was tried, and even equal scores do not prove it"
+        )
+    return "shrinking toward the mean does not prove the claims, and neither does any local optimum that was reached"

@@ -1,0 +1,94 @@
+"""Repairs side by side, then the methods that have none, then the weakenings."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Mapping
+from fractions import Fraction
+from typing import TYPE_CHECKING, Any
+
+from rich.console import Console
+
+from faircert.model.numbers import show
+from faircert.report.blocks import Block, Grid, listing
+from faircert.report.terminal import print_blocks, print_verdict
+from faircert.report.wording import shortened
+
+if TYPE_CHECKING:
+    from faircert.repairs import Refusal, Repair, Repairs, Weakening
+
+_OPTIMA = {"global": "optimal", "local": "local optimum", "rule": "fixed by a rule"}
+_OBSTACLES = {"impossible": "none exists", "not_found": "none found", "not_applicable": "does not apply"}
+_MOST_CHANGES = 12
+
+
+def print_repairs(terminal: Console, found: Repairs, *, weakenings: bool) -> None:
+    failing = [name for name, claim in found.result.claims.items() if claim.verdict != "proved"]
+    print_verdict(
+        terminal,
+        found.verdict,
+        f"{listing(failing)}, as the model stands." if failing else "Every claim holds, so there is nothing to repair.",
+    )
+    sections = [
+        _offered(found.repairs),
+        _refused(found.refusals, "Other methods:" if found.repairs else "No repair:"),
+        _weakened(found.weakenings if weakenings else {}),
+    ]
+    for heading, *blocks in filter(None, map(list, sections)):
+        print_blocks(terminal, ["", heading], indent=0)
+        print_blocks(terminal, blocks)
+
+
+def _offered(repairs: Mapping[str, Repair]) -> Iterator[Block]:
+    if not repairs:
+        return
+    yield f"Repair{'s, each' if len(repairs) > 1 else ','} proved by check with every claim unchanged:"
+    rows = [
+        [name, shortened(each.summary, 200), f"{show(each.cost)} ({each.cost_measure})", _OPTIMA[each.optimum]]
+        for name, each in repairs.items()
+    ]
+    yield Grid(["Method", "Change", "Cost", "Quality"], rows)
+    for name, each in repairs.items():
+        yield " ".join([f"{name}: {each._proposal.quality}", *_cautions(each)])
+    if len(repairs) == 1 and (changes := next(iter(repairs.values())).changes):
+        rows = [[change.key, _value(change.old), _value(change.new)] for change in changes[:_MOST_CHANGES]]
+        more = [[f"and {len(changes) - len(rows):,} more", "", ""]] * (len(changes) > len(rows))
+        yield Grid(["Key", "Was", "Becomes"], rows + more)
+
+
+def _cautions(repair: Repair) -> Iterator[str]:
+    if repair.same_for_everyone:
+        yield f"Beware: it gives everyone the same outcome in {listing(repair.same_for_everyone)}."
+    if unchecked := [name for name, claim in repair.result.claims.items() if claim.evidence != "checked"]:
+        yield f"The checker cannot confirm the proof of {listing(unchecked)}."
+
+
+def _value(value: Any) -> str:
+    if isinstance(value, Mapping):
+        return shortened(", ".join(f"{key} = {each}" for key, each in value.items()), 100)
+    return "" if value is None else shortened(str(value), 100)
+
+
+def _refused(refusals: Mapping[str, Refusal], heading: str) -> Iterator[Block]:
+    alike: dict[Refusal, list[str]] = {}
+    for name, refusal in sorted(refusals.items(), key=lambda entry: list(_OBSTACLES).index(entry[1].status)):
+        alike.setdefault(refusal, []).append(name)
+    if alike:
+        yield heading
+    for refusal, names in alike.items():
+        yield f"{', '.join(names)}: {_OBSTACLES[refusal.status]}: {refusal.reason}."
+
+
+def _weakened(weakenings: Mapping[str, Weakening]) -> Iterator[Block]:
+    headings = {"stretch": "Least stretch", "tolerance": "Least tolerance", "min_ratio": "Greatest min_ratio"}
+    keys = [key for key in headings if any(getattr(each, key) is not None for each in weakenings.values())]
+    if keys:
+        yield "Not a repair, since it weakens the claim: each claim already holds with any one of these."
+        rows = [[name, *(_least(getattr(each, key)) for key in keys)] for name, each in weakenings.items()]
+        yield Grid(["Claim", *(headings[key] for key in keys)], rows)
+
+
+def _least(value: Fraction | float | None) -> str:
+    if isinstance(value, Fraction):
+        return show(value)
+    return "none is enough" if value == math.inf else ""
