@@ -6,11 +6,12 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Literal, get_args
+from typing import TYPE_CHECKING, Any, Literal, get_args
 
 from faircert.checker import certificate as certificates
 from faircert.checker.finding import Finding, Step
 from faircert.checker.promises import needs_example
+from faircert.checker.workers import on_cluster
 from faircert.files.documents import read_bytes
 from faircert.files.model import Model, load
 from faircert.model import clock, limits
@@ -19,6 +20,9 @@ from faircert.model.system import Question, System
 from faircert.results import ClaimResult, Result
 from faircert.search import families
 from faircert.search.options import Engine, Options
+
+if TYPE_CHECKING:
+    from distributed import Client
 
 ModelLike = Model | str | os.PathLike[str]
 CertificateLike = Mapping[str, Any] | str | os.PathLike[str]
@@ -38,8 +42,12 @@ def check(
     timeout: float | None = None,
     require_checked: bool = False,
     strict: bool = False,
+    scheduler: str | Client | None = None,
 ) -> Result:
-    """Prove or refute a model's claims, or those named. `timeout` is in seconds, for all of them together."""
+    """Prove or refute a model's claims, or those named.
+
+    `timeout` is in seconds, for all claims together. `scheduler` is a Dask client or address, to spread audits over.
+    """
     if engine not in get_args(Engine):
         raise unknown_name("engine", engine, get_args(Engine))
     if timeout is not None and not timeout > 0:
@@ -53,7 +61,7 @@ def check(
             from faircert.search.promises import require_keepable
 
             require_keepable(system)
-        with clock.limit(timeout):
+        with on_cluster(scheduler), clock.limit(timeout):
             answers = _answer_all(select(system, claims), Options(engine))
     shown = [ClaimResult(q, proof, _checked_only(found) if require_checked else found) for q, proof, found in answers]
     return Result(_by_claim(shown), model, system, answers)
@@ -115,11 +123,12 @@ def read_certificate(certificate: CertificateLike) -> dict[str, Any]:
         return certificates.parse(read_bytes(Path(certificate), limits.CERTIFICATE_BYTES))
 
 
-def verify(model: ModelLike, certificate: CertificateLike) -> Result:
+def verify(model: ModelLike, certificate: CertificateLike, *, scheduler: str | Client | None = None) -> Result:
     """Confirm a certificate without any solver, or raise `Rejected`. What it does not show as checked is unknown."""
     model, document = as_model(model), read_certificate(certificate)
     system = model._system
-    answers = certificates.confirm_certificate(system, document)
+    with on_cluster(scheduler):
+        answers = certificates.confirm_certificate(system, document)
     covered = {question.names: ClaimResult(question, proof, _checked_only(found)) for question, proof, found in answers}
     uncovered = "the certificate does not cover this claim"
     results = (

@@ -5,7 +5,16 @@ from pathlib import Path
 
 import click
 
-from faircert.cli.common import FILE, claim_option, json_option, print_json, print_warnings, progress, timeout_option
+from faircert.cli.common import (
+    FILE,
+    claim_option,
+    json_option,
+    print_json,
+    print_warnings,
+    progress,
+    scheduler_option,
+    timeout_option,
+)
 from faircert.files.model import load
 from faircert.files.output import refuse_unwritable, write_files
 from faircert.model.errors import from_extra
@@ -28,6 +37,7 @@ from faircert.verdicts import check
 @timeout_option
 @click.option("--require-checked", is_flag=True, help="Count a verdict that the checker cannot confirm as unknown.")
 @click.option("--strict", is_flag=True, help="Treat warnings as errors.")
+@scheduler_option
 def command(
     path: Path,
     as_json: bool,
@@ -39,6 +49,7 @@ def command(
     timeout: float | None,
     require_checked: bool,
     strict: bool,
+    scheduler: str | None,
 ) -> int:
     """Prove or refute the claims of a model file."""
     if report:
@@ -48,7 +59,13 @@ def command(
         model = load(path)
         refuse_unwritable(filter(None, (certificate, witness, report)), model._inputs)
         result = check(
-            model, claims=claims or None, engine=engine, timeout=timeout, require_checked=require_checked, strict=strict
+            model,
+            claims=claims or None,
+            engine=engine,
+            timeout=timeout,
+            require_checked=require_checked,
+            strict=strict,
+            scheduler=scheduler,
         )
         makers = (
             (certificate, result._certificate_json),

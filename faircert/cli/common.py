@@ -21,6 +21,7 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print one JS
 claim_option = click.option(
     "--claim", "claims", multiple=True, metavar="NAME", help="Only this claim. May be repeated."
 )
+scheduler_option = click.option("--scheduler", metavar="ADDRESS", help="Spread audits over this Dask cluster.")
 timeout_option = click.option(
     "--timeout",
     type=click.FloatRange(min=0, min_open=True),

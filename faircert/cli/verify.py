@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from faircert.cli.common import FILE, is_lemma, json_option, print_json, print_warnings, progress
+from faircert.cli.common import FILE, is_lemma, json_option, print_json, print_warnings, progress, scheduler_option
 from faircert.results import EXIT_CODES
 from faircert.verdicts import read_certificate, verify
 
@@ -13,7 +13,8 @@ from faircert.verdicts import read_certificate, verify
 @click.argument("path", metavar="MODEL_OR_LEMMA", type=FILE)
 @click.argument("certificate", type=FILE)
 @json_option
-def command(path: Path, certificate: Path, as_json: bool) -> int:
+@scheduler_option
+def command(path: Path, certificate: Path, as_json: bool, scheduler: str | None) -> int:
     """Confirm a certificate or a draw's receipt, with no solver.
 
     Exits with the verdict that it confirmed, so `faircert verify MODEL FILE && deploy` is safe.
@@ -28,7 +29,7 @@ def command(path: Path, certificate: Path, as_json: bool) -> int:
 
         return verify_receipt(path, document, as_json)
     with progress(f"reading {path}"):
-        result = verify(path, document)
+        result = verify(path, document, scheduler=scheduler)
     print_warnings(result.warnings)
     if as_json:
         print_json(result.to_dict())
