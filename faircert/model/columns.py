@@ -217,7 +217,8 @@ class ChoiceColumn(Column):
         return both.take(np.where(self._first, a.codes, b.codes + len(a.names)))
 
     def take(self, rows: Rows) -> Column:
-        return ChoiceColumn(self._first[rows], self._a.take(rows), self._b.take(rows))
+        # Taking from each side would visit a column that both sides share twice, at every level.
+        return TextColumn(self.spellings).take(rows)
 
     @cached_property
     def numbers(self) -> tuple[Exact, Mask]:

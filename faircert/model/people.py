@@ -96,16 +96,19 @@ class People:
             raise unknown_name("person", str(name), self.ids[:10_000])
         return person
 
+    @cached_property
+    def _formulas(self) -> dict[str, Formula]:
+        return {fold(name): formula for name, formula in self._derived.items()}
+
     def has(self, name: str) -> bool:
-        return name in self.table or fold(name) in map(fold, self._derived)
+        return name in self.table or fold(name) in self._formulas
 
     def lookup(self, name: str) -> Value:
         """A column, given or derived, with its missing cells as faults."""
         key = fold(name)
         if key not in self._values:
-            formulas = {fold(known): formula for known, formula in self._derived.items()}
-            if key in formulas:
-                self._values[key] = self._derive(name, formulas[key])
+            if key in self._formulas:
+                self._values[key] = self._derive(name, self._formulas[key])
             elif name in self.table:
                 self._values[key] = self._read(name)
             elif self.table.names:

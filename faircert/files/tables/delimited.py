@@ -90,8 +90,7 @@ def _fit(data: bytes, delimiter: str, options: TableOptions) -> tuple[bool, int,
     head = []
     with contextlib.suppress(InputError):
         for _, row in itertools.islice(_lines(data, delimiter), (options.skip or 0) + HEAD_ROWS):
-            refuse_oversized(0, len(row))
-            head.append(row)
+            head.append(row[: limits.TABLE_COLUMNS + 1])
     if not any(map(extent, head[options.skip or 0 :])):
         return False, 0, 0, delimiter == ","
     header = find_header(head, options)

@@ -68,7 +68,7 @@ class _Graph:
         self._names = {outcome: name for name, outcome in system.outcomes.items()}
 
     def _add(self, key: Hashable, kind: str, label: str, note: str, inputs: Sequence[Node] = ()) -> Node:
-        node = Node(kind, shortened(label, 22), shortened(note, 36), list(dict.fromkeys(inputs)))
+        node = Node(kind, shortened(label, 22), shortened(note, 48), list(dict.fromkeys(inputs)))
         return self.nodes.setdefault(key, node)
 
     def part(self, name: str) -> Node:
