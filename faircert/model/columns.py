@@ -19,7 +19,8 @@ from faircert.model.exact import Exact, Mask, Rows
 from faircert.model.numbers import ONE, ZERO, read_number, spell
 
 _TRUTH = {"true": ONE, "false": ZERO}
-_ZERO_PADDED = re.compile(r"[+-]?0\d")
+ZERO_PADDED = "[+-]?0[0-9]"
+_is_zero_padded = re.compile(ZERO_PADDED).match
 SHORTEST_DECIMAL = r"0|-?[1-9][0-9]{0,99}|-?(?:0|[1-9][0-9]{0,99})\.[0-9]{0,99}[1-9]"
 """Numbers that are their own `value_key`."""
 _is_shortest = re.compile(SHORTEST_DECIMAL).fullmatch
@@ -37,7 +38,7 @@ def cell_number(text: str) -> mpq | None:
 
 def plain_number(text: str) -> mpq | None:
     """The number that a cell is, unless it reads like a code (01) or a date (1/2)."""
-    return None if _ZERO_PADDED.match(text) or "/" in text else cell_number(text)
+    return None if _is_zero_padded(text) or "/" in text else cell_number(text)
 
 
 def value_key(text: str) -> str:

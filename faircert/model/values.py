@@ -11,7 +11,7 @@ from functools import reduce
 import numpy as np
 
 from faircert.model import limits
-from faircert.model.columns import Column, Labels, NumberColumn, TextColumn, plain_number
+from faircert.model.columns import ZERO_PADDED, Column, Labels, NumberColumn, TextColumn, plain_number
 from faircert.model.errors import InputError, nearest, quoted
 from faircert.model.exact import Exact, Mask
 from faircert.model.numbers import read_number
@@ -25,6 +25,7 @@ _NOTATIONS = {
     r"[+-]?(?:[0-9.]+[eE][+-]?[0-9]+|[0-9.]{200,})": (
         f"Write at most {limits.NUMBER_DIGITS:,} digits, with an exponent within ±{limits.NUMBER_EXPONENT:,}."
     ),
+    "\u2212[0-9.,]+|[\uff0d\u2212]?[\uff10-\uff19][\uff10-\uff19\uff0e]*": "Use plain digits, and - for minus.",
 }
 """Ways to write a number that are not read as one, each with its remedy."""
 _OTHER_TEXT = "Correct the cell, compare it as text, or list it under people.missing if it stands for no value."
@@ -109,13 +110,26 @@ def is_constant(value: Value) -> bool:
 
 
 def equal(a: Value, b: Value) -> Mask:
-    if isinstance(a.column, NumberColumn) and isinstance(b.column, NumberColumn):
-        return a.column.numbers[0].equals(b.column.numbers[0])
+    """Two cells that are fractions are compared as typed, since 1/2 and 2/4 may be dates. Against a number, not so."""
+    if isinstance(a.column, NumberColumn):
+        a, b = b, a
+    if isinstance(b.column, NumberColumn):
+        return _same_number(a.column, b.column)
     if is_constant(b):
         return a.column.holds(b.column.keys)
     shared = Labels.of([*a.column.keys, *b.column.keys]).codes
     mine, theirs = shared[: len(a.column.keys)], shared[len(a.column.keys) :]
     same: Mask = mine[a.column.spellings.codes] == theirs[b.column.spellings.codes]
+    one_is_fraction = a.column.matches(".*/.*") != b.column.matches(".*/.*")
+    return same | (one_is_fraction & _same_number(a.column, b.column)) if one_is_fraction.any() else same
+
+
+def _same_number(a: Column, b: Column) -> Mask:
+    """A cell such as 01 is a code, and equals no number."""
+    same = a.numbers[1] & b.numbers[1] & a.numbers[0].equals(b.numbers[0])
+    for column in (a, b):
+        if same.any() and not isinstance(column, NumberColumn):
+            same &= ~column.matches(f"{ZERO_PADDED}.*")
     return same
 
 

@@ -129,3 +129,19 @@ def test_a_frame_has_the_digest_of_its_files_and_rows(tmp_path):
 def test_what_is_no_table_is_refused(people):
     with pytest.raises(faircert.InputError):
         faircert.Model(people)
+
+
+@pytest.mark.parametrize(
+    ("formula", "expected"),
+    [
+        ("a == 0.5", [1, 1, 0, 0, 0]),
+        ("1 == a", [0, 0, 0, 1, 0]),
+        ("a == '01'", [0, 0, 1, 0, 0]),
+        ("a == b", [1, 0, 0, 1, 1]),
+        ("a == (b if b != 'x' else 0) * 1", [1, 1, 0, 1, 0]),
+    ],
+)
+def test_equality_of_fractions_codes_and_text(formula, expected):
+    model = faircert.Model({"a": ["1/2", "1/2", "01", "1.0", "X"], "b": ["0.5", "2/4", "1", "true", "x"]})
+    model.claim("fair", model.classifier("c", scores=formula), metric=model.metric("m", categories={"a": 1}))
+    assert model._system.classifiers["c"].scores.tolist() == expected

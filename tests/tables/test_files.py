@@ -156,6 +156,7 @@ def test_digest_changes_with_any_value(read, change):
         (CLEAN + "dee,Bonn", {}, "line 5 has 2 cells"),
         (CLEAN.replace("980", '"980'), {}, "starts on line 3"),
         (GERMAN.replace("15000", "15.000"), {"decimal": ","}, "Set thousands"),
+        (GERMAN.replace("15000", "15.000"), {}, "may mark thousands"),
         (CLEAN, {"thousands": "."}, "same mark"),
         (CLEAN, {"delimiter": "tab"}, "cannot be the delimiter"),
         (CLEAN, {"skip": 9}, "Lower skip"),

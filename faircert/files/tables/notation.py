@@ -4,6 +4,9 @@ from __future__ import annotations
 
 import re
 
+import numpy as np
+
+from faircert.files.tables.layout import HEAD_ROWS
 from faircert.files.tables.options import TableOptions
 from faircert.model.columns import Column, Table
 from faircert.model.errors import InputError, quoted
@@ -16,8 +19,25 @@ _PERCENT = f"(?:[{_SPACES}]?%)?"
 def in_plain_notation(table: Table, options: TableOptions) -> Table:
     if options.thousands == (options.decimal or "."):
         raise InputError("decimal and thousands are the same mark", 'Set one to "," and the other to ".".')
+    if options.decimal is None and options.thousands is None:
+        _refuse_mixed_marks(table)
     columns = [_plain(column, name, options) for name, column in zip(table.names, table.columns, strict=True)]
     return Table(table.names, columns, table.count)
+
+
+def _refuse_mixed_marks(table: Table) -> None:
+    """Beside a column of decimal commas, 1.234 is likely a whole number, and nothing else would say that it is."""
+    first_rows = np.arange(min(table.count, HEAD_ROWS))
+    if not any(column.take(first_rows).matches("-?[0-9.]+,[0-9]+").any() for column in table.columns):
+        return
+    for name, column in zip(table.names, table.columns, strict=True):
+        unclear = column.matches(_grouped("[.]", ","))
+        if unclear.any() and np.array_equal(unclear, column.matches(".*[.].*")):
+            cell = quoted(column.text(int(unclear.argmax())))
+            raise InputError(
+                f"the file has commas in numbers, so the point in {cell} (column {quoted(name)}) may mark thousands",
+                'Set decimal = "," and thousands = "." if it does, or decimal = "." if not.',
+            )
 
 
 def _plain(column: Column, name: str, options: TableOptions) -> Column:
