@@ -16,7 +16,7 @@ from gmpy2 import mpq
 from numpy.typing import NDArray
 
 from faircert.checker.finding import Step, require
-from faircert.model.enclosures import greatest_gaps, least_allowed
+from faircert.model.enclosures import allowed_gaps, greatest_gaps
 from faircert.model.exact import Exact
 from faircert.model.mechanisms import MechanismDesign
 from faircert.model.numbers import ZERO
@@ -55,7 +55,7 @@ class Boxes:
         self.whole = Box(*(end.spread(self._count).tolist() for end in question.cohort.ranges))
         self.pairs = list(itertools.permutations(question.claim.rows.tolist(), 2))
         self._allowed = {
-            (u, v): least_allowed(question.claim.allowance, np.array([u]), np.array([v])).at(0) for u, v in self.pairs
+            (u, v): allowed_gaps(question.claim.allowance, np.array([u]), np.array([v])).at(0) for u, v in self.pairs
         }
 
     @cached_property
@@ -67,7 +67,7 @@ class Boxes:
         if parity := self._question.classifier.parity:
             for groups in parity.strata:
                 for high, low in itertools.permutations(groups, 2):
-                    terms = {}
+                    terms: dict[int, mpq] = {}
                     for members, sign in ((high, 1), (low, -1)):
                         weights = parity.weights[members].spread(len(members))
                         terms.update(zip(members.tolist(), (weights * sign / weights.sum()).tolist(), strict=True))

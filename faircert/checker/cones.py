@@ -17,7 +17,7 @@ from gmpy2 import mpq
 from faircert.checker.ceilings import Ceiling
 from faircert.model import clock
 from faircert.model.chances import weighted_share
-from faircert.model.enclosures import greatest_gaps, least_allowed
+from faircert.model.enclosures import allowed_gaps, greatest_gaps
 from faircert.model.exact import Rows, combine
 from faircert.model.mechanisms import MechanismDesign
 from faircert.model.numbers import ZERO
@@ -53,14 +53,14 @@ def worst_cone(question: MechanismDesign) -> Ceiling:
     cohort, rows, present = question.cohort, question.claim.rows, question.cohort.arrivals[0].people
     (floors, ceilings), share = cohort.ranges, weighted_share(len(present), cohort.size)
     floors_total = floors[present].spread(len(present)).sum()
-    worst = Ceiling()
+    greatest, worst = ZERO, Ceiling()
     for u in _one_of_each_kind(question).tolist():
         clock.tick()
         others = rows[rows != u]
-        allowed = least_allowed(question.claim.allowance, np.array([u]), others)
+        allowed = allowed_gaps(question.claim.allowance, np.array([u]), others)
         gaps = greatest_gaps(question.classifier, u, others).minimum(ceilings.at(u) - floors[others])
         at_best = (gaps / floors_total).minimum(1) * share if floors_total else share
-        hopeful = np.flatnonzero((gaps > 0) & (at_best - allowed > worst.excess)).tolist()
+        hopeful = np.flatnonzero((gaps > 0) & (at_best - allowed > greatest)).tolist()
         if hopeful:
             knees = (floors[present] + greatest_gaps(question.classifier, u, present)).spread(len(present))
             cones = _Cones(floors_total, knees.tolist())
@@ -68,8 +68,8 @@ def worst_cone(question: MechanismDesign) -> Ceiling:
             floor = floors.at(v := int(others[place]))
             level = cones.best_level(floor, floor + gaps.at(place))
             excess = share * max(level - floor, ZERO) / cones.total(level) - allowed.at(place)
-            if excess > worst.excess:
-                worst = Ceiling(excess, (u, v), level)
+            if excess > greatest:
+                greatest, worst = excess, Ceiling(excess, (u, v), level)
     return worst
 
 

@@ -61,7 +61,7 @@ def least_excess(question: OnlineQuestion, obstacle: Obstacle) -> mpq:
     require(len(obstacle.sizes) == len(question.streams), "there is not one multiplier for each stream")
     for demand, _ in obstacle.demands:
         require(_is_made(question, demand), "the claims make no such demand")
-    program = question.program((demand for demand, _ in obstacle.demands), lenient=True)
+    program = question.program([demand for demand, _ in obstacle.demands], lenient=True)
     bound = program.lower_bound(dict(enumerate([*obstacle.sizes, *(-weight for _, weight in obstacle.demands)])))
     return bound or ZERO
 

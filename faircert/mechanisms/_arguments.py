@@ -67,7 +67,7 @@ def source(rng: np.random.Generator) -> Below:
         if limit <= _MACHINE_LIMIT:
             return int(rng.integers(limit))
         bits = (limit - 1).bit_length()
-        while (drawn := int.from_bytes(rng.bytes(bits // 8 + 1)) % 2**bits) >= limit:
+        while (drawn := int.from_bytes(rng.bytes(bits // 8 + 1)) % (1 << bits)) >= limit:
             pass
         return drawn
 

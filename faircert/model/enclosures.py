@@ -24,9 +24,9 @@ def distance_bounds(metric: Metric, us: Rows, vs: Rows) -> tuple[Exact, Exact]:
     return Exact(root, _GRID), Exact(np.where(root * root * den == scaled, root, root + 1), _GRID)
 
 
-def least_allowed(allowance: Allowance, us: Rows, vs: Rows) -> Exact:
-    """At most the gap that a claim allows."""
-    terms = (distance_bounds(metric, us, vs)[0] * weight for metric, weight in allowance.weights)
+def allowed_gaps(allowance: Allowance, us: Rows, vs: Rows, *, round_up: bool = False) -> Exact:
+    """The gaps that a claim allows, rounded down unless asked otherwise."""
+    terms = (distance_bounds(metric, us, vs)[round_up] * weight for metric, weight in allowance.weights)
     return sum(terms, Exact.of(0)) * allowance.stretch + allowance.tolerance
 
 

@@ -92,6 +92,7 @@ class Mechanism:
     @cached_property
     def known_chances(self) -> Chances:
         assert isinstance(self.classifier, Known)
+        clock.tick(f"computing the chances in {self.name}")
         return self.chances(self.classifier.scores)
 
     @cached_property

@@ -17,6 +17,7 @@ import numpy as np
 from gmpy2 import mpq
 
 from faircert.model.classifiers import Known
+from faircert.model.enclosures import allowed_gaps
 from faircert.model.exact import Exact, Rows
 from faircert.model.groups import Comparison, GroupClaim
 from faircert.model.individual import IndividualClaim
@@ -24,7 +25,6 @@ from faircert.model.linear import LinearProgram, Row
 from faircert.model.numbers import ONE, ZERO
 from faircert.model.people import People
 from faircert.model.rates import Rate
-from faircert.model.surd import enclose
 from faircert.model.system import Scope
 
 
@@ -108,17 +108,20 @@ class OnlineQuestion:
                             demands[Demand(stream, index, places[high], places[low])] = row
         return demands
 
-    def row(self, demand: Demand, *, lenient: bool) -> Row:
-        """It is broken by at most the excess. An irrational limit is rounded up if `lenient`, and otherwise down."""
-        claim, prefixes = self.claims[demand.claim], self.prefixes[demand.stream]
-        if isinstance(claim, GroupClaim):
-            terms, limit = self.group_demands[demand]
-        else:
-            terms = {prefixes[demand.high]: ONE, prefixes[demand.low]: -ONE}
-            limit = enclose(claim.allowance.between(demand.high, demand.low), 30)[lenient]
-        return Row({**terms, self.prefix_count: -ONE}, high=limit)
+    def rows(self, demands: Sequence[Demand], *, lenient: bool) -> list[Row]:
+        """Each is broken by at most the excess. Irrational limits are rounded up if `lenient`, and otherwise down."""
+        inequalities = dict(self.group_demands)
+        for index, claim in enumerate(self.claims):
+            if isinstance(claim, IndividualClaim) and (own := [each for each in demands if each.claim == index]):
+                *_, highs, lows = np.array(own).T
+                limits = allowed_gaps(claim.allowance, highs, lows, round_up=lenient).spread(len(own)).tolist()
+                for demand, limit in zip(own, limits, strict=True):
+                    prefixes = self.prefixes[demand.stream]
+                    inequalities[demand] = Inequality({prefixes[demand.high]: ONE, prefixes[demand.low]: -ONE}, limit)
+        chosen = (inequalities[demand] for demand in demands)
+        return [Row({**terms, self.prefix_count: -ONE}, high=limit) for terms, limit in chosen]
 
-    def program(self, demands: Iterable[Demand], *, lenient: bool) -> LinearProgram:
+    def program(self, demands: Sequence[Demand], *, lenient: bool) -> LinearProgram:
         """The least excess over some demands. The excess follows the prefixes, and the demands follow the streams."""
         program = LinearProgram()
         for _ in range(self.prefix_count):
@@ -126,7 +129,7 @@ class OnlineQuestion:
         program.variable(cost=ONE)
         for prefixes in self.prefixes:
             program.constrain(dict.fromkeys(prefixes.values(), ONE), mpq(self.size), mpq(self.size))
-        program.rows += [self.row(demand, lenient=lenient) for demand in demands]
+        program.rows += self.rows(demands, lenient=lenient)
         return program
 
 

@@ -10,17 +10,18 @@ import heapq
 import itertools
 import math
 from collections.abc import Iterator, Sequence
-from functools import cache, reduce
+from functools import cache, cached_property
 from typing import NamedTuple
 
 import numpy as np
 from gmpy2 import mpq
 
 from faircert.checker.ceilings import Ceiling
-from faircert.model.enclosures import greatest_gaps, least_allowed
+from faircert.model import clock
+from faircert.model.enclosures import allowed_gaps, greatest_gaps
 from faircert.model.exact import Exact
 from faircert.model.mechanisms import MechanismDesign
-from faircert.model.numbers import ONE, ZERO
+from faircert.model.numbers import ONE
 from faircert.search.mechanism_formulas import chance
 
 _WORK = 100_000
@@ -54,8 +55,11 @@ class Climber:
 
     def _carried(self, floors: Exact) -> Exact:
         """The least scores that keep the metric and are at least these."""
-        sources = range(self._count) if floors.constant() is None else ()
-        return reduce(Exact.maximum, (floors.at(w) - self._reach_from(w) for w in sources), floors)
+        scores = floors
+        for source in np.flatnonzero(floors > floors.min()).tolist():
+            clock.tick()
+            scores = scores.maximum(floors.at(source) - self._reach_from(source))
+        return scores
 
     def repaired(self, scores: Sequence[mpq]) -> Exact:
         """Scores close to these that keep the bounds and the metric."""
@@ -99,20 +103,27 @@ class Climber:
         rows = self._question.claim.rows
         for u in rows[np.unique(np.linspace(0, len(rows) - 1, _PEOPLE_TRIED).astype(np.intp))].tolist():
             others = rows[rows != u]
-            allowed = least_allowed(self._question.claim.allowance, np.array([u]), others).spread(len(others)).floats()
+            allowed = allowed_gaps(self._question.claim.allowance, np.array([u]), others).spread(len(others)).floats()
             if len(rows) > _PEOPLE_TRIED:
                 outrun = self._reach(u)[others].minimum(1).floats() - allowed
                 others = others[[outrun.argmax(), allowed.argmin(), -1]]
             yield from ((u, v) for v in others.tolist())
 
+    @cached_property
+    def _backgrounds(self) -> list[Exact]:
+        """Everyone is low, or high, or says yes just often enough to leave one seat, where one score matters most."""
+        size, present = self._question.cohort.size, self._question.cohort.arrivals[0].people
+        evenly = Exact.of(mpq(size - 1, max(len(present) - 2, size - 1, 1)))
+        surely = self._carried(Exact.from_mask(np.isin(np.arange(self._count), present[1:size])))
+        backgrounds = map(self._within_bounds, (evenly, surely, Exact.of(0), Exact.of(1)))
+        return list({tuple(each.tolist()): each for each in backgrounds}.values())
+
     def _starts(self, pair: tuple[int, int]) -> Iterator[tuple[Exact, tuple[int, int]]]:
-        """The others are low, high, or just enough to fill the cohort, which is where one score matters most."""
-        (u, v), cohort = pair, self._question.cohort
-        filling = mpq(cohort.size - 1, max(len(cohort.arrivals[0].people) - 2, cohort.size - 1, 1))
+        u, v = pair
         gap = self._reach(u).at(v)
-        for others in dict.fromkeys((filling, ZERO, ONE)):
-            for level in dict.fromkeys((self._low.at(v) + gap, self._high.at(u), others + gap / 2)):
-                yield self._parted(self._within_bounds(Exact.of(others)), pair, level), pair
+        for others in self._backgrounds:
+            for level in dict.fromkeys((self._low.at(v) + gap, self._high.at(u), others.at(u) + gap / 2)):
+                yield self._parted(others, pair, level), pair
 
     def climbed_from(self, scores: Sequence[mpq], pair: tuple[int, int]) -> Exact:
         return self._climbed(self._tried(Exact.from_numbers(scores), pair)).scores

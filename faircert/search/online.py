@@ -54,7 +54,7 @@ class _Program:
 
     def _add(self, demands: Iterable[Demand]) -> bool:
         new = [demand for demand in dict.fromkeys(demands) if demand not in self._rows]
-        added = self._session.add_rows(self._question.row(demand, lenient=False) for demand in new)
+        added = self._session.add_rows(self._question.rows(new, lenient=False))
         self._rows.update(zip(new, added, strict=True))
         return bool(new)
 

@@ -150,6 +150,13 @@ def test_a_promise_of_parity_counts(method):
     assert literal.verified(loose).verdict == "refuted"
 
 
+def test_a_narrow_breach_among_many_is_found():
+    # Only a classifier that is sure of 39 others, and rejects the rest, passes the first pair's gap on undiminished.
+    x = [0, *range(2, 199), 0.5]
+    result = literal.verified(design("permute_then_classify", 40, x, None, None, {"stretch": 0.99, "where": "x < 1"}))
+    assert result.excess == result.excess_bound == Fraction(1, 200)
+
+
 def test_first_come_is_refuted_among_many():
     result = literal.verified(design("first_come", 5, [Fraction(n % 7, 7) for n in range(60)]))
     assert result.excess == result.excess_bound == 1

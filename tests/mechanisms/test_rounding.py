@@ -65,6 +65,14 @@ def test_rounding_changes_no_verdict_and_the_bounds_hold(claim):
         assert rounded.excess <= exact.excess <= rounded.excess_bound <= rounded.excess + Fraction(1, 10**9)
 
 
+@pytest.mark.parametrize(("tolerance", "verdict"), [(0.9, "proved"), (0.5, "unknown"), (0, "refuted")])
+def test_a_claim_with_confidence_stays_statistical(tolerance, verdict):
+    model = literal.known("permute_then_classify", [0.8, 0.3] * 200, 220, g=["a", "b"] * 200)
+    model.claim("fair", "team", kind="parity", groups=["g"], tolerance=tolerance, confidence=0.95)
+    result = faircert.check(model).claims["fair"]
+    assert (result.verdict, result.evidence) == (verdict, None if verdict == "unknown" else "statistical")
+
+
 def test_groups_of_the_same_make_up_have_exact_parity():
     claim = {"outcome": "team and interview", "kind": "parity", "groups": ["g"]}
     rounded, _ = both_ways("permute_then_classify", [0.1, 0.7, 0.3] * 2, 2, claim, g=list("aaabbb"))
