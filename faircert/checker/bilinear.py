@@ -12,8 +12,9 @@ from gmpy2 import mpq
 from faircert.checker.finding import require
 from faircert.model import clock
 from faircert.model.choices import Choices
-from faircert.model.circuit import Circuit, Gate
+from faircert.model.circuit import Circuit
 from faircert.model.classifiers import Known
+from faircert.model.diagrams import Gate
 from faircert.model.exact import Rows, combine
 from faircert.model.groups import Comparison, GroupClaim
 from faircert.model.numbers import ONE, ZERO
@@ -21,7 +22,7 @@ from faircert.model.outcomes import Outcome
 from faircert.model.quadratic import Box, Monomial, Polynomial, combination, degree, product
 from faircert.model.surd import enclose
 
-Fact: TypeAlias = tuple[Literal["one", "low", "high", "square", "near", "parity", "order", "defined"], int, int]
+Fact: TypeAlias = tuple[Literal["one", "low", "high", "square", "near", "parity", "defined"], int, int]
 """Names a polynomial that is not negative. `Problem.fact` says which."""
 TRIVIAL: Fact = ("one", 0, 0)
 SQUARE_GRID = 720_720
@@ -55,6 +56,7 @@ class Problem:
                 self.means += [(name, stratum, {(start + i,): c for i, c in mean.items()}) for mean in means]
         self.definitions: dict[int, Polynomial] = {}
         self._facts: dict[Fact, Polynomial] = {}
+        self._products: dict[Hashable, Polynomial] = {}
         self._names: dict[Hashable, int] = {}
         parts: list[tuple[mpq, Polynomial]] = [(-claim.tolerance, {(): ONE})]
         for rate, factor in zip(comparison, (claim.factor, -ONE), strict=True):
@@ -103,8 +105,15 @@ class Problem:
             self.definitions[index] = chance.polynomial
         return _Chance({(index,): ONE}, *self.box[index])
 
+    def product(self, first: Fact, second: Fact, box: Box) -> Polynomial:
+        """Remembered, since a split changes few of the facts in a tree."""
+        ranges = [box[i : i + 1] if kind in ("low", "high") else () for kind, i, _ in (first, second)]
+        if (known := self._products.get(key := (first, second, *ranges[0], None, *ranges[1]))) is None:
+            known = self._products[key] = product(self.fact(first, box), self.fact(second, box))
+        return known
+
     def fact(self, fact: Fact, box: Box) -> Polynomial:
-        """A polynomial that is not negative wherever the promises are kept within the box, but see `_ordered`."""
+        """A polynomial that is not negative wherever the promises are kept within the box."""
         kind, i, j = fact
         require(i >= 0 and j >= 0, "a fact has a negative index")
         if kind == "one":
@@ -116,7 +125,7 @@ class Problem:
                 return product(offset, offset)
             return {(i,): ONE, (): -box[i][0]} if kind == "low" else {(i,): -ONE, (): box[i][1]}
         if fact not in self._facts:
-            rules = {"near": self._near, "parity": self._parity, "order": self._ordered, "defined": self._defined}
+            rules = {"near": self._near, "parity": self._parity, "defined": self._defined}
             self._facts[fact] = rules[kind](i, j)
         return self._facts[fact]
 
@@ -141,19 +150,19 @@ class Problem:
         named: dict[Monomial, mpq] = {(i,): ONE}
         return _at_most(self.definitions[i], named, ZERO) if above else _at_most(named, self.definitions[i], ZERO)
 
-    def _ordered(self, u: int, v: int) -> Polynomial:
-        """Swapping interchangeable people changes nothing, so some optimum has them sorted by `sorting_coin`."""
-        name = self.sorting_coin
-        require(u < v < len(self.kinds) and self.kinds[u] == self.kinds[v], "two people are not interchangeable")
-        require(name is not None, "there is no classifier to sort people by")
-        return _at_most({(self.variable(name or "", u),): ONE}, {(self.variable(name or "", v),): ONE}, ZERO)
+    def peers(self, variable: int) -> list[int]:
+        """Variables that may be taken to rise in this order, among them the given one.
+
+        Swapping people of one kind changes nothing, so some optimum has them sorted by any one coin.
+        """
+        name = next((name for name, coin in self.claim.promised.items() if coin.metric is None), None)
+        if variable >= len(self.owners) or self.owners[variable] != name:
+            return [variable]
+        start = self.starts[name]
+        return [start + person for person in np.flatnonzero(self._kinds == self._kinds[variable - start]).tolist()]
 
     @cached_property
-    def sorting_coin(self) -> str | None:
-        return next((name for name, coin in self.claim.promised.items() if coin.metric is None), None)
-
-    @cached_property
-    def kinds(self) -> Rows:
+    def _kinds(self) -> Rows:
         """People of one kind are alike to this comparison, to every known coin and to every promise."""
         claim = self.claim
         features = [self._marked([claim.rows], claim.cells.weights.ranks())]

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, Literal
 
 from gmpy2 import mpq
 
 from faircert.checker.bilinear import Problem
-from faircert.checker.extremes import Extremes, has_few_corners
 from faircert.checker.finding import Finding, Step, between_bounds, require
+from faircert.checker.group_corners import Corners
+from faircert.checker.group_vertices import Vertices
 from faircert.checker.intervals import intervals
 from faircert.checker.products import Leaf, Split, tree_bound
 from faircert.checker.promises import require_kept
@@ -26,8 +27,8 @@ _NO_TOLERANCE = "no sample can show that rates are exactly equal; give a toleran
 class Proof(Step, kw_only=True):
     classifiers: dict[str, list[mpq]] | None = None
     """Each promised coin for everyone, so empty in an audit. Without them nothing is shown."""
-    corners: bool = False
-    """Whether `Extremes` bounds each comparison."""
+    bound: Literal["corners", "vertices"] | None = None
+    """Which enumeration bounds every comparison."""
     trees: dict[int, Leaf | Split] = {}
     """Bounds on some comparisons, by their position."""
     solver_bound: mpq | None = None
@@ -60,11 +61,10 @@ def checked_values(claim: GroupClaim, classifiers: Mapping[str, Sequence[mpq]]) 
 
 
 def _design_bound(claim: GroupClaim, proof: Proof) -> mpq:
-    require(not proof.corners or has_few_corners(claim), "corners do not bound this claim")
-    extremes = Extremes(claim) if proof.corners else None
+    every_case = (Corners if proof.bound == "corners" else Vertices)(claim) if proof.bound else None
     bounds = []
     for position, comparison in enumerate(claim.comparisons()):
-        bound = extremes.worst(comparison)[0] if extremes else claim.factor - claim.tolerance
+        bound = every_case.worst(comparison)[0] if every_case else claim.factor - claim.tolerance
         if position in proof.trees:
             bound = min(bound, tree_bound(Problem(claim, comparison), proof.trees[position]))
         bounds.append(bound)

@@ -14,7 +14,7 @@ from gmpy2 import mpq
 from faircert.checker.bilinear import Fact, Problem
 from faircert.checker.finding import Step, require
 from faircert.model.numbers import ONE
-from faircert.model.quadratic import Box, ceiling, combination, product
+from faircert.model.quadratic import Box, ceiling, combination
 
 Term: TypeAlias = tuple[mpq, Fact, Fact]
 
@@ -34,16 +34,22 @@ class Split(Step, kw_only=True, tag="split"):
 
 def leaf_bound(problem: Problem, terms: Sequence[Term], box: Box) -> mpq:
     require(all(multiplier >= 0 for multiplier, _, _ in terms), "a multiplier is negative")
-    added = [(multiplier, product(problem.fact(a, box), problem.fact(b, box))) for multiplier, a, b in terms]
+    added = [(multiplier, problem.product(a, b, box)) for multiplier, a, b in terms]
     return ceiling(combination([(ONE, problem.excess), *added]), box)
 
 
-def halves(box: Box, variable: int, at: mpq) -> tuple[Box, Box]:
+def halves(problem: Problem, box: Box, variable: int, at: mpq) -> tuple[Box, Box]:
+    """A cap on a variable also holds for its earlier peers, and a floor for its later ones."""
     require(0 <= variable < len(box), "a split is on a variable that does not exist")
-    low, high = box[variable]
-    require(low <= at <= high, "a split is outside its variable's range")
-    before, after = box[:variable], box[variable + 1 :]
-    return [*before, (low, at), *after], [*before, (at, high), *after]
+    require(box[variable][0] <= at <= box[variable][1], "a split is outside its variable's range")
+    below, above = list(box), list(box)
+    for peer in problem.peers(variable):
+        low, high = box[peer]
+        if peer <= variable:
+            below[peer] = low, min(high, at)
+        if peer >= variable:
+            above[peer] = max(low, at), high
+    return below, above
 
 
 def tree_bound(problem: Problem, tree: Leaf | Split) -> mpq:
@@ -54,5 +60,5 @@ def tree_bound(problem: Problem, tree: Leaf | Split) -> mpq:
         if isinstance(node, Leaf):
             bounds.append(leaf_bound(problem, node.terms, box))
         else:
-            pending += zip((node.below, node.above), halves(box, node.variable, node.at), strict=True)
+            pending += zip((node.below, node.above), halves(problem, box, node.variable, node.at), strict=True)
     return max(bounds)

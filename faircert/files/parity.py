@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
@@ -41,11 +40,6 @@ class ParityClaimSection(ClaimSection, kw_only=True):
     weights_are_counts: bool = False
 
 
-@dataclass(frozen=True, eq=False)
-class _NamedPromise(ParityPromise):
-    names: Sequence[Sequence[str]] = ()
-
-
 def read_parity_promise(section: ParitySection, context: Context) -> ParityPromise:
     context.need_people("a promise of parity")
     splitter = Splitter(context, np.arange(len(context.people)), section.groups, section.given)
@@ -54,7 +48,7 @@ def read_parity_promise(section: ParitySection, context: Context) -> ParityPromi
     strata = _comparable([[group for group in each if group.size] for each in by_stratum(groups)], splitter, context)
     members = [[group.rows for group in stratum] for stratum in strata]
     names = [[described({**group.given, **group.values}) for group in stratum] for stratum in strata]
-    return _NamedPromise(members, splitter.cells.weights, non_negative("tolerance", section.tolerance), names)
+    return ParityPromise(members, splitter.cells.weights, non_negative("tolerance", section.tolerance), names)
 
 
 def read_parity(name: str, section: ParityClaimSection, context: Context) -> GroupClaim:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import itertools
+from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
@@ -9,8 +11,9 @@ from gmpy2 import mpq
 
 from faircert.model.classifiers import Promised
 from faircert.model.exact import Rows, combine
-from faircert.model.numbers import ZERO
-from faircert.model.surd import Real
+from faircert.model.numbers import ONE, ZERO
+from faircert.model.surd import Real, enclose
+from faircert.model.vertices import Limit, Vertex, vertices
 
 
 class Choices:
@@ -43,6 +46,23 @@ class Choices:
         """For each stratum of a parity promise, each group's mean as a linear form."""
         parity = self.promised.parity
         return [[self._mean(members) for members in groups] for groups in parity.strata] if parity else []
+
+    @cached_property
+    def vertices(self) -> list[Vertex]:
+        """Of the classifiers that keep the promises, with irrational distances rounded up. May raise `TooLarge`."""
+        return vertices(list(zip(self.lows, self.highs, strict=True)), self.limits())
+
+    def limits(self) -> Iterator[Limit]:
+        """Every linear limit but the bounds. The closest pairs come first, since they make most others redundant."""
+        if self.promised.metric:
+            reaches = {pair: enclose(self.reach(*pair))[1] for pair in itertools.combinations(range(len(self)), 2)}
+            for i, j in sorted(reaches, key=reaches.__getitem__):
+                yield from (({i: sign, j: -sign}, reaches[i, j]) for sign in (ONE, -ONE))
+        for means in self.means:
+            assert self.promised.parity is not None
+            for first, second in itertools.permutations(means, 2):
+                gap = {index: first.get(index, ZERO) - second.get(index, ZERO) for index in first | second}
+                yield gap, self.promised.parity.tolerance
 
     def _mean(self, members: Rows) -> dict[int, mpq]:
         assert self.promised.parity is not None

@@ -70,7 +70,8 @@ def _worst(claim: GroupClaim, rates: Mapping[str, Any]) -> str:
     high, low = rates["worst"]
     if claim.kind != "parity":
         other = f"the rules of {high['rules']}" if "rules" in high else "the baseline"
-        return f"Worst off: ({group_name(low)}) gets {brief(low['rate'])}, and would get {brief(high['rate'])} under {other}."
+        own, alternative = brief(low["rate"]), brief(high["rate"])
+        return f"Worst off: ({group_name(low)}) gets {own}, and would get {alternative} under {other}."
     measure = f"a gap of {brief(high['rate'] - low['rate'])}"
     if claim.factor != 1 and high["rate"]:
         measure = f"a ratio of {brief(low['rate'] / high['rate'])}"

@@ -16,6 +16,7 @@ from faircert.search.options import PRECISION
 from faircert.search.relaxation import Relaxation, Relaxed
 from faircert.search.replies import Witness
 
+_EAGER_SPLITS, _CLIMB_EVERY = 30, 4
 _DEEPEST = 150
 """A certificate nests as deeply as its tree."""
 
@@ -40,7 +41,7 @@ class Tree:
     def __init__(self, relaxation: Relaxation, witness: Witness) -> None:
         self._relaxation, self._problem, self._witness = relaxation, relaxation.problem, witness
         self._order = itertools.count()
-        self.work = self.terms = 0
+        self.work = self.terms = self._splits = 0
         self._leaves: list[tuple[mpq, int, _Node]] = []
         self._root = self._solved(self._problem.box, None)
         self._add(self._root)
@@ -59,12 +60,13 @@ class Tree:
 
     def grow(self) -> None:
         node = self._leaves[0][2]
-        if node.relaxed.point is not None:
+        self._splits += 1
+        if self._splits < _EAGER_SPLITS or not self._splits % _CLIMB_EVERY:
             self._learn_from(node)
         if self.bound <= max(self._witness.excess, ZERO):
             return
         variable, at = self._cut(node)
-        below, above = (self._solved(box, node) for box in halves(node.box, variable, at))
+        below, above = (self._solved(box, node) for box in halves(self._problem, node.box, variable, at))
         heapq.heappop(self._leaves)
         node.split = variable, at, below, above
         self.terms -= len(node.relaxed.terms)
@@ -89,6 +91,7 @@ class Tree:
         assert point is not None
         start = {name: np.clip(point[relaxation.variables(name)], 0, 1) for name in relaxation.polytopes}
         self._witness.climb(self._problem.comparison, start, feasible=True)
+        self._witness.climb_from_random(self._problem.comparison)
 
     def _cut(self, node: _Node) -> tuple[int, mpq]:
         """Envelopes are exact on a box's faces, so a cut through the witness can close the gap, not just narrow it."""
@@ -99,6 +102,8 @@ class Tree:
             for index in monomial:
                 scores[index] = scores.get(index, 0.0) + error + 1e-18
         variable = max(scores, key=lambda index: scores[index] * self._share_left(node.box, index))
+        alike = [peer for peer in self._problem.peers(variable) if node.box[peer] == node.box[variable]]
+        variable = alike[len(alike) // 2]
         low, high = node.box[variable]
         margin = (high - low) / 10
         if (known := self._witness_value(variable)) is not None and low + margin <= known <= high - margin:

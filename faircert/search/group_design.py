@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
+import math
 from contextlib import suppress
+from typing import Literal
 
-import numpy as np
 from gmpy2 import mpq
 
 from faircert.checker.bilinear import Problem
-from faircert.checker.extremes import Extremes, has_few_corners
+from faircert.checker.group_corners import Corners
+from faircert.checker.group_vertices import Vertices
 from faircert.checker.groups import Proof
 from faircert.model import clock
 from faircert.model.errors import TooLarge
-from faircert.model.exact import Exact
 from faircert.model.groups import Comparison, GroupClaim
 from faircert.model.numbers import ZERO, simplest_between
 from faircert.search.branching import Tree
@@ -24,9 +25,10 @@ from faircert.solvers.smt import Solver
 
 _FIRST_STARTS = 3
 _Z3_VARIABLES = 12
-_SECONDS_BEFORE_Z3 = 10.0
-_MOST_CROSSED = 2500
-"""Products of variables in a thorough relaxation."""
+_SECONDS_ONCE_REFUTED = 20.0
+"""For narrowing the excess, if the user set no limit."""
+_FEW_CROSSED, _MOST_CROSSED = 150, 2500
+"""Products of variables in a thorough relaxation, which is worth more under a metric."""
 _MOST_TERMS = 300_000
 """In a certificate, so that it stays quick to check."""
 
@@ -38,9 +40,14 @@ def design(claim: GroupClaim, options: Options) -> Proof:
             state = _Search(claim)
     except TooLarge as error:
         return Proof(reason=str(error))
+    has_limit = math.isfinite(clock.remaining())
     try:
         with clock.open_ended():
-            reason = state.ask_z3() if options.engine == "smt" else state.run()
+            if options.engine == "smt":
+                return state.proof(state.ask_z3())
+            state.look_for_witness()
+            with clock.limit(_SECONDS_ONCE_REFUTED if state.witness.excess > 0 and not has_limit else None):
+                reason = state.close_gap()
     except clock.OutOfTime:
         reason = OUT_OF_TIME
     except TooLarge as error:
@@ -71,12 +78,11 @@ class _Case:
             self._waiting = self._relaxations()
             return True
         growing = [tree for tree in self.trees if tree.can_grow and tree.terms < _MOST_TERMS]
-        if self._waiting and all(tree.work > 10 * len(self._waiting[0].columns) for tree in growing):
+        if self._waiting and all(tree.work > len(self._waiting[0].columns) for tree in growing):
             self.trees.append(Tree(self._waiting[0], self._witness))
             del self._waiting[0]
         elif growing:
             min(growing, key=lambda tree: tree.work).grow()
-            self._witness.climb_from_random(self.comparison)
         else:
             return False
         return True
@@ -86,7 +92,8 @@ class _Case:
         problem = Problem(claim, self.comparison)
         polytopes = {name: self._witness.polytope(name) for name in claim.promised}
         crossed = sum(len(claim.choices[first]) * len(claim.choices[second]) for first, second in meetings(problem))
-        kinds = (False, True) if 0 < crossed <= _MOST_CROSSED else (False,)
+        has_metric = any(coin.metric for coin in claim.promised.values())
+        kinds = (False, True) if 0 < crossed <= (_MOST_CROSSED if has_metric else _FEW_CROSSED) else (False,)
         return [Relaxation(problem, polytopes, thorough=thorough) for thorough in kinds]
 
 
@@ -96,7 +103,7 @@ class _Search:
     def __init__(self, claim: GroupClaim) -> None:
         self.claim, self.witness = claim, Witness(claim)
         self.cases = [_Case(each, claim.factor - claim.tolerance, self.witness) for each in claim.comparisons()]
-        self.corners = False
+        self.enumerated: Literal["corners", "vertices"] | None = None
         self.solver_bound: mpq | None = None
 
     def _is_closed(self, bound: mpq) -> bool:
@@ -105,32 +112,37 @@ class _Search:
     def _widest(self) -> _Case:
         return max(self.cases, key=lambda case: case.bound)
 
-    def run(self) -> str:
-        """Returns the reason if it stops before the bounds meet."""
-        if has_few_corners(self.claim):
-            self._try_corners()
-        if sum(map(len, self.claim.choices.values())) > _Z3_VARIABLES:
-            return self._branch()
-        with suppress(clock.OutOfTime), clock.limit(min(_SECONDS_BEFORE_Z3, clock.remaining() / 2)):
-            self._branch()
-        return "" if self._is_closed(self._widest().bound) else self.ask_z3()
-
-    def _try_corners(self) -> None:
-        extremes = Extremes(self.claim)
-        found = [extremes.worst(case.comparison) for case in self.cases]
-        for case, (bound, _) in zip(self.cases, found, strict=True):
-            case.first_bound = bound
-        self.corners = True
-        chosen, classifiers = max(found, key=lambda each: each[0])[1], {}
-        for name, coin in self.claim.promised.items():
-            is_high = np.array([corner[name] is coin.high for corner in extremes.corners])[chosen]
-            classifiers[name] = Exact.where(is_high, coin.high, coin.low).tolist()
-        self.witness.offer(classifiers)
-
-    def _branch(self) -> str:
+    def look_for_witness(self) -> None:
+        self._enumerate("corners")
         for case in self.cases:
             if self.witness.excess <= 0 < case.bound:
                 self.witness.climb_from_random(case.comparison)
+
+    def close_gap(self) -> str:
+        """Tries the cheapest methods first. Returns the reason if it stops before the bounds meet."""
+        while not self._is_closed((case := self._widest()).bound) and not case.trees:
+            case.advance()
+        if not self._is_closed(case.bound):
+            with suppress(clock.OutOfTime), clock.limit(clock.remaining() / 2):
+                self._enumerate("vertices")
+        if sum(map(len, self.claim.choices.values())) > _Z3_VARIABLES:
+            return self._branch()
+        with suppress(clock.OutOfTime), clock.limit(clock.remaining() / 2):
+            self._branch()
+        return "" if self._is_closed(self._widest().bound) else self.ask_z3()
+
+    def _enumerate(self, method: Literal["corners", "vertices"]) -> None:
+        with suppress(TooLarge):
+            every_case = (Corners if method == "corners" else Vertices)(self.claim)
+            bounds = [every_case.worst(case.comparison)[0] for case in self.cases]
+            chosen = every_case.worst(self.cases[bounds.index(max(bounds))].comparison)[1]
+            self.enumerated = method
+            for case, bound in zip(self.cases, bounds, strict=True):
+                case.first_bound = bound
+            classifiers = {name: scores.tolist() for name, scores in chosen.items()}
+            (self.witness.offer if method == "corners" else self.witness.improve_on)(classifiers)
+
+    def _branch(self) -> str:
         while not self._is_closed((case := self._widest()).bound):
             clock.tick(f"the excess is between {float(max(self.witness.excess, ZERO)):.6g} and {float(case.bound):.6g}")
             if not case.advance():
@@ -165,7 +177,7 @@ class _Search:
         trees = {position: tree.proof() for position, case in enumerate(self.cases) if (tree := case.best_tree())}
         return Proof(
             classifiers=self.witness.classifiers,
-            corners=self.corners,
+            bound=self.enumerated,
             trees=trees,
             solver_bound=self.solver_bound,
             reason="" if has_verdict else reason,

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import itertools
-
 from gmpy2 import mpq
 
 from faircert.checker.bilinear import Problem
 from faircert.model import clock
+from faircert.model.choices import Choices
 from faircert.model.errors import InputError, TooLarge
 from faircert.model.groups import GroupClaim
 from faircert.model.linear import LinearProgram
@@ -15,7 +14,6 @@ from faircert.model.numbers import ONE, ZERO
 from faircert.model.quadratic import Polynomial, combination, degree
 from faircert.model.rates import Rate
 from faircert.search.encoding import encode_classifier
-from faircert.search.relaxation import parity_facts
 from faircert.solvers import lp
 from faircert.solvers.smt import Answer
 from faircert.solvers.smtlib import Script, Term, any_of, call
@@ -69,8 +67,8 @@ def _linear_text(claim: GroupClaim, format: str) -> str:
     program = LinearProgram()
     for low, high in problems[0].box:
         program.variable(low, high)
-    for name in claim.promised:
-        _add_promises(program, problems[0], name)
+    for name, choices in claim.choices.items():
+        _add_promises(program, choices, problems[0].starts[name])
     excess = program.variable(-ONE - claim.tolerance, ONE, cost=-ONE)
     picks = [program.variable() for _ in problems]
     program.constrain(dict.fromkeys(picks, ONE), ONE, ONE)
@@ -81,15 +79,12 @@ def _linear_text(claim: GroupClaim, format: str) -> str:
     return lp.write(program, format, picks)
 
 
-def _add_promises(program: LinearProgram, problem: Problem, name: str) -> None:
-    choices, start = problem.claim.choices[name], problem.starts[name]
-    facts = list(parity_facts(problem, name))
-    if choices.promised.metric:
-        if len(choices) > _MOST_VARIABLES:
-            raise TooLarge(f"{name} would need a row for every pair of {len(choices):,} kinds of people")
-        facts += [("near", i, j) for i, j in itertools.permutations(range(start, start + len(choices)), 2)]
-    for fact in facts:
-        _require_non_negative(program, problem.fact(fact, problem.box))
+def _add_promises(program: LinearProgram, choices: Choices, start: int) -> None:
+    if choices.promised.metric and len(choices) > _MOST_VARIABLES:
+        raise TooLarge(f"{choices.promised.name} would need a row for every pair of {len(choices):,} kinds of people")
+    for form, most in choices.limits():
+        if terms := {start + index: coefficient for index, coefficient in form.items() if coefficient}:
+            program.constrain(terms, high=most)
 
 
 def _require_non_negative(program: LinearProgram, linear: Polynomial) -> None:

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 import numpy as np
@@ -17,16 +17,21 @@ from gmpy2 import mpq
 
 from faircert.checker.bilinear import SQUARE_GRID, TRIVIAL, Fact, Problem
 from faircert.checker.products import Term, leaf_bound
+from faircert.model import clock
 from faircert.model.exact import Floats
 from faircert.model.linear import LinearProgram, Row
 from faircert.model.numbers import ONE, ZERO
-from faircert.model.quadratic import Box, Monomial, ceiling, extent, product
+from faircert.model.quadratic import Box, Monomial, ceiling, extent
 from faircert.search.polytope import Polytope
 from faircert.solvers.lp import Session, rounded
 
 Product: TypeAlias = tuple[Fact, Fact]
 _VIOLATION = 1e-9
 _NEARLY = 1e-7
+_LEAST_PROGRESS = mpq(98, 100)
+_FIRST_FACTS = 160
+_NEW_ROWS = 8000
+_MOST_ROWS_FOR_SIMPLEX = 2000
 _MOST_ROWS_SOLVED_EXACTLY = 3000
 
 
@@ -64,16 +69,26 @@ class Relaxation:
         problem, start = self.problem, self.problem.starts[name]
         for i, j in self.polytopes[name].pairs:
             yield from (("near", start + i, start + j), ("near", start + j, start + i))
-        yield from parity_facts(problem, name)
-        if name == problem.sorting_coin and self.meetings:
-            order = np.argsort(problem.kinds, kind="stable").tolist()
-            yield from (("order", u, v) for u, v in itertools.pairwise(order) if problem.kinds[u] == problem.kinds[v])
+        means = [index for index, mean in enumerate(problem.means) if mean[0] == name]
+        for _, stratum in itertools.groupby(means, key=lambda index: problem.means[index][1]):
+            yield from (("parity", i, j) for i, j in itertools.permutations(stratum, 2))
+
+    def _facts(self, name: str) -> list[Fact]:
+        bounds: list[Fact] = [(end, index, 0) for index in self.variables(name) for end in ("low", "high")]
+        return [*bounds, *self.promises(name)]
+
+    def _tightest(self, name: str) -> list[Fact]:
+        """The facts to start from, if there are too many: those about the closest pairs come first."""
+        problem = self.problem
+        return sorted(self._facts(name), key=lambda fact: problem.fact(fact, problem.box).get((), ZERO))[:_FIRST_FACTS]
 
     def _basic_rows(self) -> Iterator[Product]:
         for name in self.polytopes:
             yield from ((fact, TRIVIAL) for fact in self.promises(name))
         for index, side in itertools.product(self.problem.definitions, (0, 1)):
             yield ("defined", index, side), TRIVIAL
+        for meeting in self.meetings:
+            yield from itertools.product(*map(self._tightest, meeting))
         for i, j in self.products:
             gain = self.problem.excess.get((i, j), ZERO)
             if gain > 0 or (i, j) in self.defined:
@@ -83,17 +98,21 @@ class Relaxation:
 
     def solve(self, box: Box, seeds: Iterable[Term], goal: mpq, slack: mpq) -> Relaxed:
         """`seeds` served in a larger box. A bound within `slack` of the `goal` is low enough."""
-        program = _Program(self, box)
+        program, found = _Program(self, box), None
         program.add([*self._basic_rows(), *((first, second) for _, first, second in seeds)])
-        while (status := program.run()) == "optimal" and program.value() > goal + slack / 2:
-            if not program.add(self._violated(program.session.point(), box)):
-                break
-        if status != "optimal":
-            return program.refuted() if status == "infeasible" else program.with_multipliers({})
-        values = program.session.point()
-        errors = self._errors(values, program)
-        found = program.certified(goal, slack)
-        return Relaxed(found.bound, found.terms, values[: len(box)], errors, program.work)
+        try:
+            while (status := program.run()) == "optimal":
+                values, gap = program.session.point(), program.value() - goal
+                stalled = found is not None and gap > (found.bound - goal) * _LEAST_PROGRESS
+                errors = self._errors(values, program)
+                found = replace(program.certified(goal, slack), point=values[: len(box)], errors=errors)
+                if gap <= slack / 2 or stalled or not program.add(self._violated(values, box)):
+                    return found
+        except clock.OutOfTime:
+            if found is None:
+                raise
+            return found
+        return program.refuted() if status == "infeasible" else found or program.with_multipliers({})
 
     def _errors(self, values: Floats, program: _Program) -> dict[Monomial, float]:
         weights = {monomial: abs(float(self.problem.excess.get(monomial, ZERO))) + 1e-9 for monomial in self.products}
@@ -115,32 +134,22 @@ class Relaxation:
             yield from self._violated_products(first, second, values, box)
 
     def _violated_products(self, first: str, second: str, values: Floats, box: Box) -> Iterator[Product]:
-        """For each fact about either coin, its most negative product with a fact about the other."""
+        """The most negative products of a fact about one coin and a fact about the other."""
         (facts, left), (others, right) = (self._matrix(name, box) for name in (first, second))
         rows, columns = ([(), *((i,) for i in self.variables(name))] for name in (first, second))
         moments = [[values[self.columns[tuple(sorted(a + b))]] if a + b else 1.0 for b in columns] for a in rows]
         products = left @ np.array(moments) @ right.T
-        worst = {*enumerate(products.argmin(axis=1).tolist())}
-        worst |= {(i, j) for j, i in enumerate(products.argmin(axis=0).tolist())}
-        return ((facts[i], others[j]) for i, j in sorted(worst) if products[i, j] < -_VIOLATION)
+        worst = np.argsort(products, axis=None)[: min(_NEW_ROWS, int((products < -_VIOLATION).sum()))]
+        return ((facts[i], others[j]) for i, j in zip(*np.divmod(worst, len(others)), strict=True))
 
     def _matrix(self, name: str, box: Box) -> tuple[list[Fact], Floats]:
         """A coin's facts, and the constant and coefficients of each."""
-        variables = self.variables(name)
-        facts: list[Fact] = [*self.promises(name)]
-        for index in variables:
-            facts += [("low", index, 0), ("high", index, 0)]
+        variables, facts = self.variables(name), self._facts(name)
         matrix = np.zeros((len(facts), len(variables) + 1))
         for row, fact in zip(matrix, facts, strict=True):
             for monomial, coefficient in self.problem.fact(fact, box).items():
                 row[monomial[0] - variables.start + 1 if monomial else 0] = float(coefficient)
         return facts, matrix
-
-
-def parity_facts(problem: Problem, name: str) -> Iterator[Fact]:
-    means = [index for index, mean in enumerate(problem.means) if mean[0] == name]
-    for _, stratum in itertools.groupby(means, key=lambda index: problem.means[index][1]):
-        yield from (("parity", i, j) for i, j in itertools.permutations(stratum, 2))
 
 
 def meetings(problem: Problem) -> list[tuple[str, str]]:
@@ -173,12 +182,14 @@ class _Program:
         return bool(new)
 
     def _row(self, facts: Product) -> Row:
-        polynomial = product(*(self._problem.fact(fact, self._box) for fact in facts))
+        polynomial = self._problem.product(*facts, self._box)
         terms = {self._columns[monomial]: c for monomial, c in polynomial.items() if monomial and c}
         return Row(terms, low=-polynomial.get((), ZERO))
 
     def run(self) -> str:
         self.work += len(self.products) + len(self._columns)
+        # Products of facts are highly degenerate, which slows the simplex method far more than an interior one.
+        self.session.set_option("solver", "ipm" if len(self.products) > _MOST_ROWS_FOR_SIMPLEX else "simplex")
         return self.session.run()
 
     def value(self) -> mpq:

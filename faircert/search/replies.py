@@ -15,8 +15,9 @@ from gmpy2 import mpq
 
 from faircert.checker.groups import checked_values
 from faircert.model import clock
-from faircert.model.circuit import Circuit, Gate
+from faircert.model.circuit import Circuit
 from faircert.model.classifiers import Known
+from faircert.model.diagrams import Gate
 from faircert.model.errors import Rejected
 from faircert.model.exact import Exact, Floats
 from faircert.model.groups import Comparison, GroupClaim

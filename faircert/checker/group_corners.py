@@ -12,6 +12,7 @@ import numpy as np
 from gmpy2 import mpq
 
 from faircert.model import clock
+from faircert.model.errors import TooLarge
 from faircert.model.exact import Exact, Rows
 from faircert.model.groups import Comparison, GroupClaim
 from faircert.model.rates import Rate
@@ -20,14 +21,13 @@ _MOST_CORNERS = 2**12
 _MOST_CHANCES = 2**25
 
 
-def has_few_corners(claim: GroupClaim) -> bool:
-    corners = 2 ** len(claim.promised)
-    affine = not any(scenario.circuit.repeated for scenario in claim.scenarios)
-    return bool(affine and corners <= _MOST_CORNERS and corners * len(claim.people) <= _MOST_CHANCES)
+class Corners:
+    """Raises `TooLarge` unless the corners are few."""
 
-
-class Extremes:
     def __init__(self, claim: GroupClaim) -> None:
+        count, repeats = 2 ** len(claim.promised), any(scenario.circuit.repeated for scenario in claim.scenarios)
+        if repeats or count > _MOST_CORNERS or count * len(claim.people) > _MOST_CHANCES:
+            raise TooLarge("corners do not bound this claim")
         self.claim = claim
         ends = [(coin.low, coin.high) for coin in claim.promised.values()]
         self.corners = [dict(zip(claim.promised, corner, strict=True)) for corner in itertools.product(*ends)]
@@ -36,8 +36,8 @@ class Extremes:
             clock.tick()
             self._chances[scenario, index] = scenario.circuit.chances(corner)
 
-    def worst(self, comparison: Comparison) -> tuple[mpq, Rows]:
-        """The bound, and the corner at which each person gives it."""
+    def worst(self, comparison: Comparison) -> tuple[mpq, dict[str, Exact]]:
+        """The bound, and the classifiers that give it."""
         claim, (high, low) = self.claim, comparison
         positions = np.union1d(high.group.positions, low.group.positions)
         rows = claim.rows[positions]
@@ -48,7 +48,13 @@ class Extremes:
             value = gain * self._chances[high.scenario, index][rows] - loss * self._chances[low.scenario, index][rows]
             corners[rows[value > best]] = index
             best = best.maximum(value)
-        return best.sum() - claim.tolerance, corners
+        chosen = {
+            name: Exact.where(
+                np.array([each[name] is coin.high for each in self.corners])[corners], coin.high, coin.low
+            )
+            for name, coin in claim.promised.items()
+        }
+        return best.sum() - claim.tolerance, chosen
 
     def _shares(self, rate: Rate, positions: Rows) -> Exact:
         return Exact.where(np.isin(positions, rate.group.positions), self.claim.cells.weights[positions], 0) / rate.base

@@ -1,0 +1,58 @@
+"""A parity audit over three columns, beside pandas with Fairlearn's MetricFrame."""
+
+import json
+from fractions import Fraction
+
+import numpy as np
+import polars as pl
+
+from benchmarks.harness import Row, faircert_process, whole_process
+
+MODEL = """
+[people]
+file = "people.csv"
+
+[classifiers.screen]
+scores = "score >= 0.5"
+
+[claims.parity]
+kind = "parity"
+outcome = "screen"
+groups = ["sex", "race", "age_band"]
+"""
+
+PEER = """
+import json, sys
+import pandas
+from fairlearn.metrics import MetricFrame, selection_rate
+people = pandas.read_csv(sys.argv[1])
+passed = people.score >= 0.5
+groups = people[["sex", "race", "age_band"]]
+frame = MetricFrame(metrics=selection_rate, y_true=passed, y_pred=passed, sensitive_features=groups)
+print(json.dumps([frame.difference(), sorted(frame.by_group)]))
+"""
+
+
+def write_people(path, count):
+    rng = np.random.default_rng(0)
+    columns = {
+        "id": np.arange(count),
+        "sex": rng.choice(["female", "male"], count),
+        "race": rng.choice(["asian", "black", "hispanic", "white", "other"], count),
+        "age_band": rng.choice(["18-24", "25-39", "40-59", "60+"], count),
+        "score": rng.random(count).round(4),
+    }
+    pl.DataFrame(columns).write_csv(path)
+
+
+def run(settings):
+    count, repeats = (10_000, 1) if settings.quick else (1_000_000, 3)
+    write_people(table := settings.scratch / "people.csv", count)
+    (model := settings.scratch / "parity.toml").write_text(MODEL)
+    ours, theirs = faircert_process("check", model, repeats=repeats), whole_process("-c", PEER, table, repeats=repeats)
+    claim, (gap, rates) = ours.value["claims"]["parity"], json.loads(theirs.value)
+    exact = [claim["excess"], *sorted((entry["rate"] for entry in claim["rates"]["groups"]), key=Fraction)]
+    agree = np.allclose([float(Fraction(each)) for each in exact], [gap, *rates], rtol=0, atol=1e-12)
+    yield Row(
+        f"Parity over three columns, {count:,} rows", ours, "pandas and Fairlearn", theirs, agree=agree, at_least=5
+    )

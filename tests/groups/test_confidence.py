@@ -1,0 +1,94 @@
+import os
+from fractions import Fraction
+
+import numpy as np
+import pytest
+from groups.group_models import answer
+from scipy.stats import binomtest
+
+import faircert
+
+ONE = {"a": {"scores": "a"}}
+SAMPLES = int(os.environ.get("FAIRCERT_SAMPLES", 200))
+
+
+def counted(*groups):
+    return [{"g": g, "a": a, "w": n} for g, counts in enumerate(groups) for a, n in zip((1, 0), counts, strict=True)]
+
+
+def judged(folder, rows, **claim):
+    claim = {"outcome": "a", "confidence": 0.95, "weights_are_counts": True, **claim}
+    return answer(folder, rows, ONE, claim, people={"weight": "w"})
+
+
+def test_intervals_are_exact_binomial_ones_that_share_the_risk(tmp_path):
+    groups = (7, 13), (0, 5), (30, 0)
+    rows = [row | {"w": 1} for row in counted(*groups) for _ in range(row["w"])]
+    for found in (judged(tmp_path, rows, weights_are_counts=False), judged(tmp_path, counted(*groups))):
+        for entry, (yes, no) in zip(found.rates["groups"], groups, strict=True):
+            peer = binomtest(yes, yes + no).proportion_ci(1 - 0.05 / 3)
+            low, high = entry["interval"]
+            assert peer.low - 2e-6 <= low <= peer.low and peer.high <= high <= peer.high + 2e-6
+
+
+@pytest.mark.parametrize(
+    ("groups", "claim", "verdict"),
+    [
+        ([(5000, 5000), (5050, 4950)], {"tolerance": 0.05}, "proved"),
+        ([(5000, 5000), (5050, 4950)], {"min_ratio": 0.8}, "proved"),
+        ([(500, 500), (800, 200)], {"tolerance": 0.05}, "refuted"),
+        ([(5, 5), (8, 2)], {"tolerance": 0.05}, "unknown"),
+        ([(5000, 5000), (5000, 5000)], {}, "unknown"),
+    ],
+)
+def test_the_verdict_is_about_the_population(tmp_path, groups, claim, verdict):
+    found = judged(tmp_path, counted(*groups), **claim)
+    assert (found.verdict, found.evidence) == (verdict, None if verdict == "unknown" else "statistical")
+    assert found.excess <= found.figures["sample_excess"] <= found.excess_bound
+
+
+def test_large_weights_do_not_pass_for_a_large_sample(tmp_path):
+    rows = counted((5000, 5000), (5050, 4950))
+    assert judged(tmp_path, rows, tolerance=0.05, weights_are_counts=False).verdict == "unknown"
+
+
+POPULATIONS = {
+    # Kinds of people: their share, weight, chance of the first stage and chance of the second.
+    "yes or no": [(0.4, 1, 1, 1), (0.6, 1, 1, 0)],
+    "rare": [(0.03, 1, 1, 1), (0.97, 1, 1, 0)],
+    "probabilities": [(0.5, 1, 1, 0.1), (0.5, 1, 1, 0.95)],
+    "heavy rows differ": [(0.1, 8, 1, 1), (0.2, 1, 1, 1), (0.7, 1, 1, 0)],
+    "funnel": [(0.3, 1, 0.9, 1), (0.4, 1, 0.3, 0), (0.3, 1, 0, 1)],
+}
+
+
+def sampled(people):
+    model = faircert.Model(people, weight="w")
+    first, second = (model.classifier(name, scores=name) for name in "ab")
+    model.claim("c", second, among=first, kind="parity", groups=["g"], confidence=0.9)
+    return model
+
+
+def coverage(kinds, samples, size=300):
+    """How often the intervals of three groups all hold their true rate."""
+    share, weight, first, second = np.array(kinds, dtype=float).T
+    truth = Fraction((share * weight * first * second).sum() / (share * weight * first).sum())
+    rng, covered = np.random.default_rng(0), 0
+    for _ in range(samples):
+        drawn = rng.choice(len(kinds), size, p=share)
+        people = {
+            "g": rng.choice(3, size, p=[0.5, 0.3, 0.2]),
+            "w": weight[drawn],
+            "a": first[drawn],
+            "b": second[drawn],
+        }
+        rates = faircert.check(sampled(people)).claims["c"].rates
+        covered += all(low <= truth <= high for low, high in (entry["interval"] for entry in rates["groups"]))
+    return covered / samples
+
+
+@pytest.mark.parametrize("population", POPULATIONS)
+def test_the_intervals_cover_together(population):
+    standard_error = (0.9 * 0.1 / SAMPLES) ** 0.5
+    print(population, covered := coverage(POPULATIONS[population], SAMPLES))
+    assert covered >= 0.9 - 2 * standard_error
