@@ -87,7 +87,7 @@ class Labels:
         first = np.full(len(self.names), len(self.codes))
         np.minimum.at(first, self.codes, np.arange(len(self.codes)))
         order = np.argsort(first)
-        return Labels(np.argsort(order)[self.codes], [self.names[code] for code in order])
+        return Labels(np.argsort(order)[self.codes], [self.names[code] for code in order.tolist()])
 
 
 def _utf8(text: str) -> bytes:
@@ -143,10 +143,10 @@ class Column(ABC):
         return TextColumn(Labels(merged.codes[self.spellings.codes], merged.names))
 
     def text(self, row: int) -> str:
-        return self.spellings.names[self.spellings.codes[row]]
+        return self.spellings.names[int(self.spellings.codes[row])]
 
     def texts(self) -> list[str]:
-        return np.array(self.spellings.names, dtype=object)[self.spellings.codes].tolist()  # type: ignore[no-any-return]
+        return list(map(self.spellings.names.__getitem__, self.spellings.codes.tolist()))
 
     def first_repeat(self) -> int | None:
         """The first row that is spelled like an earlier one."""

@@ -67,7 +67,8 @@ def _in_order(table: Table, names: Sequence[str]) -> Table:
 
 
 def _stacked(tables: Sequence[Table]) -> Table:
-    count, doubts = 0, {}
+    count = 0
+    doubts: dict[int, str] = {}
     for table in tables:
         doubts |= {count + row: doubt for row, doubt in table.doubts.items()}
         count += table.count

@@ -28,7 +28,8 @@ def read_workbook(data: bytes, options: TableOptions) -> Table:
         cells = sheet.to_python()
     except (calamine.CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, OSError) as error:
         raise InputError(f"cannot read the workbook: {str(error)[:100]}", "Save it again as xlsx or CSV.") from None
-    rows = [[] for _ in range(sheet.start[0] if cells else 0)] + [_texts(row, options) for row in cells]
+    margin = [()] * (sheet.start[0] if cells else 0)
+    rows = [_texts(row, options) for row in (*margin, *cells)]
     header = find_header(rows[: (options.skip or 0) + HEAD_ROWS], options)
     return table_from_lines(header, enumerate(rows[header.rows :], header.rows + 1), options)
 

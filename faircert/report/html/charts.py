@@ -128,8 +128,8 @@ def rate_chart(claim: GroupClaim, rates: Mapping[str, Any]) -> Chart:
         colours = ["#c77700" if entry in worst else _CALM for entry in shown]
         for position, entry in enumerate(shown):
             if "interval" in entry:
-                label = None if position else "confidence interval"
-                axes.hlines(position, *map(float, entry["interval"]), color=_INK, label=label)
+                low, high = map(float, entry["interval"])
+                axes.hlines(position, low, high, color=_INK, label="" if position else "confidence interval")
         if claim.kind == "parity":
             floors = [_lowest_allowed(claim, entry, entries) for entry in shown]
             places = np.arange(len(shown))

@@ -6,13 +6,13 @@ import contextlib
 import itertools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache, reduce
+from functools import reduce
 from typing import Any
 
 import numpy as np
 from gmpy2 import mpq
 
-from faircert.checker.gaps import Freedom, widest, witness_chances
+from faircert.checker.gaps import Freedom, freedom, widest, witness_chances
 from faircert.checker.reach import chosen_corners
 from faircert.checker.universal import freedoms_at, metric_names
 from faircert.model import clock
@@ -162,23 +162,12 @@ def _along_curve(
 def _among_promised(
     claim: IndividualClaim, circuits: Sequence[Circuit], people: Rows, points: list[tuple[float, float]]
 ) -> None:
-    bounds = cache(lambda coin, person: coin.bounds(person))
-
-    def freedoms(circuit: Circuit, u: int, v: int) -> dict[str, Freedom]:
-        return {
-            name: Freedom(
-                *bounds(coin, u),
-                *bounds(coin, v),
-                coin.stretch * coin.metric.closure.distance(u, v)
-                if isinstance(coin, Promised) and coin.metric
-                else ONE,
-            )
-            for name, coin in circuit.coins.items()
-        }
+    def gap(circuit: Circuit, u: int, v: int) -> float:
+        return _attained(circuit, {name: freedom(coin, u, v) for name, coin in circuit.coins.items()})
 
     for u, v in itertools.combinations(people.tolist(), 2):
-        gap = max(_attained(circuit, freedoms(circuit, *pair)) for circuit in circuits for pair in ((u, v), (v, u)))
-        points.append((approximately(claim.allowance.distance(u, v)), gap))
+        widest_gap = max(max(gap(circuit, u, v), gap(circuit, v, u)) for circuit in circuits)
+        points.append((approximately(claim.allowance.distance(u, v)), widest_gap))
 
 
 def _attained(circuit: Circuit, freedoms: Mapping[str, Freedom]) -> float:

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 _MOST_ILLUSTRATED = 20
 _MOST_PER_QUESTION = 4
+_UNDER = {"design": "Under the classifiers that break the claim:", "existence": "Under the best lottery found:"}
 
 
 @dataclass(frozen=True)
@@ -97,8 +98,8 @@ def _individual(claim: IndividualClaim, result: ClaimResult) -> Iterator[Content
         yield charts.gap_chart(claim, picture)
     if worst and worst.people:
         yield Heading("Who is worst treated")
-        if result.scope != "audit":
-            yield f"This is under the {'best lottery found' if result.scope == 'existence' else 'classifiers that break the claim'}."
+        if result.scope in _UNDER:
+            yield _UNDER[result.scope]
         yield from worst_treated(claim, chances[0], worst.people) if len(chances) == 1 else [worst_alone(claim, worst)]
 
 
