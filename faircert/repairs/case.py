@@ -174,17 +174,12 @@ class Case:
         return holds
 
     def flattened(self, model: Model) -> list[str]:
-        """The failing claims whose outcome, in this repaired model, is the same for everyone."""
-        system = model._system
-        outcomes = {claim: _outcomes(system, self.given("claims", claim), ["outcome"])[0] for claim in self.failing}
-        whole = {claim: system.slots.get(self.given("claims", claim, "outcome").strip()) for claim in self.failing}
-        return [
-            claim
-            for claim, slot in whole.items()
-            if all(
-                _is_flat(system, each) for each in ([won(slot, [t]) for t in slot.tasks] if slot else [outcomes[claim]])
-            )
-        ]
+        """The claims whose outcome told people apart, and in this repaired model is the same for everyone."""
+        return [name for name in self.result.claims if _is_flat(model, name) and not _is_flat(self.model, name)]
+
+    def is_worthless(self, edit: Edit) -> bool:
+        """Whether it repairs every failing claim only by giving everyone the same outcome."""
+        return bool(self.failing) and set(self.failing) <= set(self.flattened(variant(self.model, edit)))
 
 
 def claims_named(names: Sequence[str]) -> str:
@@ -205,7 +200,14 @@ def _outcomes(system: System, section: Mapping[str, Any], keys: Iterable[str]) -
     return [won(slot, slot.tasks) if (slot := system.slots.get(text)) else reader.read(text) for text in texts]
 
 
-def _is_flat(system: System, outcome: Outcome) -> bool:
+def _is_flat(model: Model, claim: str) -> bool:
+    system, section = model._system, model._document["claims"][claim]
+    slot = system.slots.get(section["outcome"].strip())
+    outcomes = [won(slot, [task]) for task in slot.tasks] if slot else _outcomes(system, section, ["outcome"])
+    return all(_is_constant(system, outcome) for outcome in outcomes)
+
+
+def _is_constant(system: System, outcome: Outcome) -> bool:
     if any(name not in system.classifiers for name in outcome.names()):
         return False
     try:

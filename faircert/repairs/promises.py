@@ -34,7 +34,7 @@ def bounds(case: Case) -> Proposal:
     designs: list[_Ranges] = []
     for side in get_args(Side):
         design = _Ranges(case, parts, side)
-        useful = [each for each in designs if not each.flattened]
+        useful = [each for each in designs if not each.harm]
         if useful and not design.passes(dict.fromkeys(parts, max(min(each.widths.values()) for each in useful))):
             continue
         if design.passes(design.widths):
@@ -42,7 +42,7 @@ def bounds(case: Case) -> Proposal:
             designs.append(design)
     if not designs:
         raise NoRepair("not_found", _unproved(case, _Ranges(case, parts, "both").edit(dict.fromkeys(parts, ZERO))))
-    best = max(designs, key=lambda each: (-len(each.flattened), sorted(each.widths.values())))
+    best = max(designs, key=lambda each: (-each.harm, sorted(each.widths.values())))
     edit = best.edit(best.widths)
     _refuse_worthless(case, edit)
     cost = max(_width(parts[name]) - best.width(name, width) for name, width in best.widths.items())
@@ -56,13 +56,16 @@ class _Ranges:
         self.case, self.parts = case, parts
         self.sides: dict[str, Side] = dict.fromkeys(parts, side)
         self.widths: Levels = dict.fromkeys(parts, ZERO)
-        self.flattened: list[str] = []
+        self.harm = 0
+        """How many claims get the same outcome for everyone, and classifiers may no longer say yes, or no."""
         self._holds = case.tester(case.failing)
         self._narrowest: dict[tuple[str, Side], mpq] = {}
 
     def widen(self) -> None:
         self.widths = fill({name: _width(part) for name, part in self.parts.items()}, self.passes, self._turn_one)
-        self.flattened = self.case.flattened(variant(self.case.model, self.edit(self.widths)))
+        edited = variant(self.case.model, self.edit(self.widths))
+        ranges = [edited._system.classifiers[name] for name in self.parts]
+        self.harm = len(self.case.flattened(edited)) + sum(p.high.max() == 0 or p.low.min() == 1 for p in ranges)
 
     def passes(self, widths: Levels) -> bool:
         clock.tick(f"trying ranges from {show(min(widths.values()))} wide")
@@ -173,7 +176,7 @@ def _unproved(case: Case, strictest: Edit) -> str:
 
 
 def _refuse_worthless(case: Case, edit: Edit) -> None:
-    if case.flattened(variant(case.model, edit)) == case.failing:
+    if case.is_worthless(edit):
         raise NoRepair("not_found", "the only demands found to be enough give everyone the same outcome")
 
 

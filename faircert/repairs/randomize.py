@@ -18,7 +18,7 @@ from faircert.model.numbers import ONE, ZERO, show
 from faircert.model.outcomes import Slot
 from faircert.repairs import slots
 from faircert.repairs.case import Case, NoRepair, Proposal, claims_named, joined
-from faircert.repairs.edits import Edit, variant
+from faircert.repairs.edits import Edit
 from faircert.repairs.levels import STEP, Levels, fill, margin, round_down
 from faircert.repairs.linear.problem import Demands, Problem
 from faircert.repairs.linear.program import Program
@@ -34,7 +34,7 @@ def randomize(case: Case) -> Proposal:
         proposal = joined({slot.name: best_shares(case, slot) for slot in chosen})
     else:
         proposal = _even_shares(case, chosen)
-    if case.failing and case.flattened(variant(case.model, proposal.edit)) == case.failing:
+    if case.is_worthless(proposal.edit):
         raise NoRepair("not_found", "the only shares found to be fair give everyone the same outcome")
     return proposal
 
@@ -68,18 +68,15 @@ def best_shares(case: Case, slot: Slot) -> Proposal:
     found, lows = min(answers, key=lambda answer: answer[0].cost)
     shares, floors = ({task: x.at(0) for task, x in zip(slot.tasks, each, strict=True)} for each in (found.point, lows))
     after = {task: shares[task] * yeses for task, yeses in zip(slot.tasks, asked, strict=True)}
-    quality = (
-        found.quality()
-        if case.utility
-        else f"Each task was guaranteed a share: {_listed(floors)}. Given that, i{found.quality()[1:]}"
-    )
+    guarantee = [] if case.utility else [f"The search was among shares of at least {_listed(floors)}."]
+    filled = f"The slot is filled for {_total(after)} of people, against {_total(before)} now."
     return Proposal(
         problem.edit(found.point),
         f"{slot.name}: pick one task, with shares {_listed(shares)}",
         found.cost,
         "utility lost" if case.utility else "allocation lost",
         "local" if found.bound is None else "global",
-        f"{quality} The slot is filled for {show(sum(after.values(), ZERO))} of people, against {show(sum(before.values(), ZERO))} now.",
+        " ".join([*guarantee, found.quality(), filled]),
         found.bound,
         {"shares": shares, "least_shares": floors, "allocation": after, "allocation_before": before},
     )
@@ -96,7 +93,7 @@ def _guarantees(problem: Problem, proportions: Sequence[mpq], what: str) -> list
 
 
 def _even_shares(case: Case, chosen: Sequence[Slot]) -> Proposal:
-    """Promises do not say how often a task says yes, so the least share is made as great as it can be, then the next."""
+    """Promises do not say how often a task says yes, so the least share is made greatest, and then the next."""
     claims = [question.names[0] for question in case.questions_on(slot.name for slot in chosen)]
     holds = case.tester(claims)
 
@@ -128,3 +125,7 @@ def _even_shares(case: Case, chosen: Sequence[Slot]) -> Proposal:
 
 def _listed(shares: Levels) -> str:
     return listing([f"{task} {show(share)}" for task, share in shares.items()])
+
+
+def _total(allocation: Levels) -> str:
+    return show(sum(allocation.values(), ZERO))

@@ -25,7 +25,7 @@ class Shrunk:
 
 
 def shrink(case: Case, scores: Mapping[str, Exact], targets: Mapping[str, mpq], claims: Sequence[str]) -> Shrunk | None:
-    """Each score keeps one share of its distance from its target: the greatest at which the claims hold, if any does."""
+    """Each score keeps one share of its distance from its target: the greatest at which the claims hold."""
     holds = case.tester(claims)
 
     def edit(factor: mpq) -> Edit:

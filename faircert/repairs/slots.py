@@ -78,4 +78,4 @@ def _under(outcome: Outcome, slot: Slot, rule: Slot) -> Outcome:
 
 def new_rule(slot: Slot, key: str, values: Mapping[str, str | mpq]) -> Edit:
     other = "tie_break" if key == "randomize" else "randomize"
-    return Edit({("slots", slot.name, other): None, ("slots", slot.name, key): dict(values)})
+    return Edit({("slots", slot.name, key): dict(values), ("slots", slot.name, other): None})

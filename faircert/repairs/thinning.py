@@ -12,7 +12,7 @@ from faircert.model.exact import Exact
 from faircert.model.numbers import ONE, ZERO, show, spell
 from faircert.model.outcomes import FALSE, coin, substitute
 from faircert.repairs.case import Case, NoRepair, Proposal, claims_named
-from faircert.repairs.edits import Edit, operand, unused_column, variant
+from faircert.repairs.edits import Edit, operand, unused_column
 from faircert.repairs.shrinking import rewritten_scores
 from faircert.report.blocks import listing
 
@@ -29,7 +29,7 @@ def thinning(case: Case) -> Proposal:
         raise NoRepair("not_applicable", f"{names[0]} is 0 for {absent!r}, so thinning to that rate would keep nobody")
     proposals = sorted((_thinned(case, group) for group in usable), key=lambda each: each.cost)
     for proposal in proposals:
-        if holds(proposal.edit) and case.flattened(variant(case.model, proposal.edit)) != case.failing:
+        if holds(proposal.edit) and not case.is_worthless(proposal.edit):
             return proposal
     left = [claim for claim in case.result.claims if not case.tester([claim])(proposals[0].edit)]
     flaw = f"does not prove {claims_named(left)}" if left else "gives everyone the same outcome"

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
@@ -12,14 +13,15 @@ from gmpy2 import mpq
 
 from faircert.model import clock
 from faircert.model.errors import InputError
-from faircert.model.numbers import ONE, ZERO, from_fraction, spell, to_fraction, to_number
+from faircert.model.numbers import ONE, ZERO, from_fraction, to_fraction, to_number
 from faircert.model.system import Question
 from faircert.repairs.case import Case
 from faircert.repairs.edits import Edit, variant
 from faircert.repairs.levels import STEP, last_passing, round_up
 from faircert.results import ClaimResult
 
-_SHORT = 40
+_SHORT = 60
+_SECONDS = 2
 _ROUNDING = mpq(1, 10**6)
 _GREATEST_STRETCH = mpq(2**20)
 
@@ -48,9 +50,9 @@ def weakenings(case: Case) -> dict[str, Weakening]:
 def _least_values(case: Case, question: Question) -> Iterator[tuple[str, Any]]:
     sections = {name: case.given("claims", name) for name in question.names}
     takers = {
+        "stretch": [name for name, section in sections.items() if "metric" in section],
         "tolerance": [name for name, section in sections.items() if "min_ratio" not in section],
         "min_ratio": [name for name, section in sections.items() if "min_ratio" in section],
-        "stretch": [name for name, section in sections.items() if "metric" in section],
     }
     for key, claims in takers.items():
         try:
@@ -123,31 +125,36 @@ class _Dial:
                 return None
             if excess >= earlier or (self.key != "stretch" and level >= ONE):
                 return math.inf
-            behind, earlier, level = level, excess, _short(level + excess * (level - behind) / (earlier - excess))
+            behind, earlier, level = level, excess, self._short(level + excess * (level - behind) / (earlier - excess))
         return level
 
     def _second_level(self, excess: mpq) -> mpq:
-        """No higher than the least level, but for rounding: the excess falls no faster than distances or rates are large."""
+        """No higher than the least level: the excess falls no faster than distances, or rates, are large."""
         if self.key != "stretch":
-            return _short(excess)
+            return self._short(excess)
         known = self._answers.get(self.present)
         if self.present and known is not None and known.verdict == "refuted":
             return self.present
         metrics = [self.case.given("claims", claim, "metric") for claim in self.claims]
         farthest = max(ONE if isinstance(m, str) else sum(map(to_number, m.values()), ZERO) for m in metrics)
-        return _short(excess / (farthest or ONE))
+        return self._short(excess / (farthest or ONE))
 
     def _by_bisection(self) -> mpq | float | None:
-        """For verdicts that come with no excess. Where even the weakest level is refuted, there is no least one."""
+        """For verdicts that come with no excess. Proofs get slow near the least level, so places come as time allows."""
         level = ONE - STEP * (self.key == "min_ratio")
         while not self._holds(level):
             if self.key != "stretch" or level >= _GREATEST_STRETCH:
                 return math.inf if (answer := self._answer(level)) is not None and answer.verdict == "refuted" else None
             level *= 32
-        return last_passing(self._holds, level, ZERO)
+        refuted = ZERO
+        with suppress(clock.OutOfTime):
+            for step, seconds in ((1000 * STEP, None), (100 * STEP, _SECONDS), (STEP, _SECONDS)):
+                with clock.limit(seconds):
+                    level = last_passing(self._holds, level, refuted, step)
+                refuted = max(level - step, ZERO)
+        return min(each for each, answer in self._answers.items() if answer is not None and answer.verdict == "proved")
 
-
-def _short(level: mpq) -> mpq:
-    """Exact if it can be read, as it mostly can on the last linear piece. Enclosures of roots have endless digits."""
-    text = spell(level)
-    return level if len(text) <= _SHORT and ("/" in text or len(text) <= 12) else round_up(level, _ROUNDING)
+    def _short(self, level: mpq) -> mpq:
+        """Exact if every excess so far was, and it can be read, as it mostly can on the last linear piece."""
+        is_exact = all(each is None or each.excess == each.excess_bound for each in self._answers.values())
+        return level if is_exact and len(str(level)) <= _SHORT else round_up(level, _ROUNDING)

@@ -109,10 +109,11 @@ def _remove(section: Any, name: str) -> None:
     """A comment on the key's line stays, on a line of its own."""
     if name in section:
         remark = section[name].trivia.comment if isinstance(section[name], items.Item) else ""
+        body = section.value.body if isinstance(section, items.Table) and remark else []
+        places = [place for place, (key, _) in enumerate(body) if key == name]
         del section[name]
-        if remark and isinstance(section, items.Table):
-            with _before_trailing_text(section):
-                section.add(items.Comment(items.Trivia(comment=remark)))
+        for place in places:
+            body[place] = None, items.Comment(items.Trivia(comment=remark))
 
 
 @contextmanager

@@ -32,11 +32,12 @@ class Pairs:
         self._people = demands.people[self.kinds]
         self._places = {m: self._embedded(m) for m, _ in claim.allowance.weights if isinstance(m, ColumnMetric)}
 
-    def broken(self, chances: Floats, *, among_all: bool) -> list[tuple[int, int]]:
+    def broken(self, chances: Floats, margin: float, *, among_all: bool) -> list[tuple[int, int]]:
         """For each kind, the few others from whom it is steepest. They often imply the rest."""
         values, found = chances[self.kinds], set()
         for us, vs, allowed in self._blocks() if among_all else [self._neighbours]:
             gaps = np.abs(values[us, None] - values[vs])
+            allowed = np.maximum(allowed - margin, allowed / 2) if margin else allowed
             rows = np.flatnonzero((gaps > allowed + _NOISE).any(axis=1))
             gaps, allowed, vs = gaps[rows], allowed[rows], np.broadcast_to(vs, gaps.shape)[rows]
             # Of equally steep pairs the shorter is taken, since a chain of short ones implies the long one.

@@ -25,6 +25,7 @@ from faircert.model.surd import enclose
 from faircert.repairs.edits import variant
 from faircert.repairs.linear.pairs import Pairs
 from faircert.repairs.linear.problem import Point, Problem, View
+from faircert.solvers.highs import to_float
 from faircert.solvers.lp import Session, Solution
 from faircert.verdicts import select
 
@@ -51,10 +52,20 @@ class _Tie(NamedTuple):
     slack: Mapping[int, mpq]
 
 
+class _Session(Session):
+    def set_row(self, row: int, new: Row) -> None:
+        """Replace a row, and keep the basis."""
+        old, self.program.rows[row] = self.program.rows[row], new
+        for variable in old.terms.keys() | new.terms.keys():
+            if old.terms.get(variable) != new.terms.get(variable):
+                self._solver.changeCoeff(row, variable, to_float(new.terms.get(variable)))
+        self._limit(~row, new.low, new.high)
+
+
 class Program:
     def __init__(self, problem: Problem, point: Point, *, linear: bool) -> None:
         self.problem, self.demands, self.linear, self._point = problem, problem.demands, linear, point
-        self.session = Session(LinearProgram())
+        self.session = _Session(LinearProgram())
         self.session.set_option("primal_feasibility_tolerance", 1e-9)
         self.session.set_option("dual_feasibility_tolerance", 1e-9)
         self._scale = sum((abs(term.up).sum() for term in problem.terms), ZERO) or ONE
@@ -228,7 +239,8 @@ class Program:
         before = len(self._limits)
         for claim, pairs in self._pairs.items():
             for view in self.demands.views(claim):
-                found = pairs.broken(self._estimates(view, knobs), among_all=among_all)
+                margin = float(self._margins.get(claim.name, ZERO))
+                found = pairs.broken(self._estimates(view, knobs), margin, among_all=among_all)
                 fresh = [pair for pair in found if (claim, view, pair) not in self._limits]
                 for pair, allowed in zip(fresh, pairs.allowed(fresh) if fresh else [], strict=True):
                     u, v = (self._chance(view, kind) for kind in pair)

@@ -41,12 +41,10 @@ class Found:
     def quality(self) -> str:
         if self.bound is None:
             return "It is a local optimum, since the problem is not linear."
+        dual = f"the dual of its linear program shows that no cost below {show(self.bound)} is possible"
         if self.bound == self.cost:
-            return f"It is optimal: the dual of its linear program shows that no cost below {show(self.bound)} is possible."
-        return (
-            f"It is optimal but for rounding, which adds at most {float(self.cost - self.bound):.1e}: the dual of its "
-            f"linear program shows that no cost below {show(self.bound)} is possible."
-        )
+            return f"It is optimal: {dual}."
+        return f"It is optimal but for rounding, which adds at most {float(self.cost - self.bound):.1e}: {dual}."
 
 
 class Vertex(NamedTuple):
@@ -99,12 +97,12 @@ def _bound(program: Program, multipliers: Mapping[int, mpq]) -> mpq | None:
 def local_optimum(problem: Problem, start: Point) -> Found | None:
     """By successive linear programs."""
     program = Program(problem, start, linear=False)
-    if _descend(program, start, 1.0) is None:
+    if _descend(program, start, 1.0, 1e-7) is None:
         return None
-    return _written(program, None, program.value() + max(10 * _NEGLIGIBLE, abs(program.value()) * 1e-3))
+    return _written(program, None, program.value() + max(10 * _NEGLIGIBLE, abs(program.value()) * 5e-3))
 
 
-def _descend(program: Program, point: Point, reach: float) -> Floats | None:
+def _descend(program: Program, point: Point, reach: float, slack: float) -> Floats | None:
     """Follow tangents. A knob that turns back is given less room, so that the steps die out."""
     knobs = np.array([x.floats() for x in point])
     radius, last, value = np.full(knobs.shape, reach), np.zeros(knobs.shape), np.inf
@@ -115,7 +113,7 @@ def _descend(program: Program, point: Point, reach: float) -> Floats | None:
         step, knobs, point = reached - knobs, reached, program.near(reached)
         gain, value = abs(value - program.value()), program.value()
         clock.tick(f"the cost is {value:.6g}")
-        if np.abs(step).max() < 1e-9 or (gain < 1e-9 + 1e-6 * abs(value) and program.strayed(point, knobs) < 1e-8):
+        if np.abs(step).max() < 1e-9 or (gain < 1e-9 + 1e-4 * abs(value) and program.strayed(point, knobs) < slack):
             break
         at_limit = np.abs(step) > 0.99 * radius
         radius = np.where(
@@ -162,7 +160,9 @@ def _with_room(program: Program, knobs: Floats, places: int) -> tuple[Point, lis
         point = _rounded(problem, knobs, places)
         if (failed := _unproved(problem, point)) and not margins.keys() >= set(failed):
             program.leave_room(margins := margins | dict.fromkeys(failed, margin))
-            moved = program.settle() if program.linear else _descend(program, program.near(knobs), 1e-3)
+            moved = (
+                program.settle() if program.linear else _descend(program, program.near(knobs), 1e-3, 0.1**places / 4)
+            )
             if moved is not None:
                 knobs = moved
                 continue
@@ -170,7 +170,7 @@ def _with_room(program: Program, knobs: Floats, places: int) -> tuple[Point, lis
 
 
 def _rounded(problem: Problem, knobs: Floats, places: int) -> Point:
-    """Rounding keeps order and whole steps, so it breaks no limit on a difference that is itself a whole number of steps."""
+    """Rounding keeps order and whole steps, so a limit on a difference survives if it is a whole number of steps."""
     grid = [Exact(np.floor(values * 10**places + 0.3).astype(np.int64), 10**places) for values in knobs]
     unmoved = [np.abs(values - start.floats()) < 1e-9 for values, start in zip(knobs, problem.start, strict=True)]
     return problem.within(list(map(Exact.where, unmoved, problem.start, grid)))

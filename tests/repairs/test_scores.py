@@ -1,0 +1,178 @@
+"""`scores`, against linear programs that list every person and every pair."""
+
+import itertools
+import random
+from fractions import Fraction
+
+import numpy as np
+import pytest
+from scipy.optimize import linprog
+
+import faircert
+from faircert.repairs import repair
+
+
+def population(seed, count=9):
+    source = random.Random(seed)
+    columns = {name: [source.randrange(11) / 10 for _ in range(count)] for name in ("x", "y", "p", "q")}
+    return columns | {"g": ["abc"[i % 3] for i in range(count)], "w": [source.randint(1, 4) for _ in range(count)]}
+
+
+def individual_rows(people, slope, norm):
+    """Rows of A x ≤ b, for chances that are slope × x plus a constant, as (terms, pair, allowance)."""
+    places = np.array([people["x"], people["y"]]).T * 0.6
+    for u, v in itertools.permutations(range(len(slope)), 2):
+        row = np.zeros(len(slope))
+        row[[u, v]] = 1, -1
+        yield row, min(1, np.linalg.norm(places[u] - places[v], {"l1": 1, "l2": 2, "max": np.inf}[norm]))
+
+
+def parity_rows(people, tolerance, factor=1):
+    means = [np.array(people["w"]) * (np.array(people["g"]) == group) for group in "abc"]
+    return [(factor * a / a.sum() - b / b.sum(), tolerance) for a, b in itertools.permutations(means, 2)]
+
+
+def least_change(people, rows, slope, intercept):
+    count, weights = len(slope), np.array(people["w"]) / sum(people["w"])
+    a, b = np.array([row for row, _ in rows]), np.array([limit for _, limit in rows])
+    a, b = a * slope, b - a @ (intercept + slope * people["p"])
+    bounds = [(0, 1 - p) for p in people["p"]] + [(0, p) for p in people["p"]]
+    solved = linprog(np.tile(weights, 2), np.hstack([a, -a]), b, bounds=bounds)
+    assert count and solved.status in (0, 2)
+    return solved.fun if solved.status == 0 else None
+
+
+def model_of(people, norm="l1"):
+    model = faircert.Model(people, weight="w")
+    model.metric("merit", columns={"x": 0.6, "y": 0.6}, norm=norm)
+    model.classifier("mine", scores="p")
+    model.classifier("theirs", scores="q")
+    return model
+
+
+@pytest.mark.parametrize("seed", range(18))
+def test_a_linear_problem_gets_its_optimum_or_a_proof_that_there_is_none(seed):
+    people, norm = population(seed), ("l1", "l2", "max")[seed % 3]
+    model, q = model_of(people, norm), np.array(people["q"])
+    model.slot("ad", ["theirs", "mine"], tie_break="priority")
+    outcome, slope, intercept = [
+        ("mine", q * 0 + 1, q * 0),
+        ("ad.mine", 1 - q, q * 0),
+        ("mine or theirs", 1 - q, q),
+        ("mine and not theirs", 1 - q, q * 0),
+        ("xor(mine, theirs)", 1 - 2 * q, q),
+    ][seed % 5]
+    model.claim("similar", outcome, metric="merit")
+    rows = list(individual_rows(people, slope, norm))
+    if seed % 2:
+        limit = [{"tolerance": 0}, {"tolerance": 0.02}, {"min_ratio": 0.9}][seed // 2 % 3]
+        model.claim("groups", outcome, kind="parity", groups=["g"], **limit)
+        rows += parity_rows(people, limit.get("tolerance", 0), limit.get("min_ratio", 1))
+    expected, found = least_change(people, rows, slope, intercept), repair(model, "scores", only="mine")
+    if expected is None:
+        assert found.refusals["scores"].status == "impossible"
+    else:
+        best = found.repairs["scores"]
+        assert best.optimum == "global" and best.cost_bound <= best.cost
+        assert [float(best.cost_bound), float(best.cost)] == pytest.approx([expected] * 2, abs=2e-6)
+
+
+def test_the_greatest_utility_is_the_program_of_dwork_et_al(repaired):
+    people = population(1)
+    model = model_of(people)
+    model.claim("similar", "mine", metric="merit")
+    a, b = zip(*individual_rows(people, people["p"], "l1"), strict=True)
+    gains = np.array(people["w"]) / sum(people["w"]) * (np.array(people["q"]) - 0.5)
+    found, _ = repaired(model, "scores", utility="q - 0.5")
+    assert float(found.figures["utility"]) == pytest.approx(-linprog(-gains, a, b, bounds=(0, 1)).fun, abs=2e-6)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_changing_both_classifiers_costs_no_more_than_shrinking_or_than_changing_one(repaired, seed):
+    people = population(seed, 6)
+    model = model_of(people)
+    model.claim("similar", ["mine or theirs", "mine and theirs"][seed % 2], metric="merit")
+    found, _ = repaired(model, "scores")
+    weights, (p, q) = np.array(people["w"]) / sum(people["w"]), np.array([people["p"], people["q"]])
+    a, b = map(np.array, zip(*individual_rows(people, p, "l1"), strict=True))
+
+    def holds(factor):
+        mine, theirs = (weights @ s + factor * (s - weights @ s) for s in (p, q))
+        return (a @ (mine * theirs if seed % 2 else mine + theirs - mine * theirs) <= b + 1e-12).all()
+
+    factor = max(filter(holds, np.linspace(0, 1, 1001)))
+    assert found.optimum == "local" and found.cost_bound is None
+    assert found.cost <= (1 - factor) * sum(weights @ abs(s - weights @ s) for s in (p, q))
+    alone = least_change(people, list(zip(a, b, strict=True)), *((q, q * 0) if seed % 2 else (1 - q, q)))
+    assert alone is None or found.cost <= alone + 1e-4
+
+
+def test_fractions_are_written_only_where_an_equality_needs_them(repaired, tmp_path):
+    source = random.Random(0)
+    model = faircert.Model(
+        {
+            "g": ["a"] * 37 + ["b"] * 23,
+            "p": [source.randrange(1, 999) / 1000 for _ in range(60)],
+            "q": [source.randrange(1, 97) / 100 for _ in range(60)],
+        }
+    )
+    model.claim(
+        "equal",
+        model.classifier("mine", scores="p") & model.classifier("theirs", scores="q"),
+        kind="parity",
+        groups=["g"],
+    )
+    repaired(model, "scores", only="mine")
+    cells = [line.rsplit(",", 1)[1] for line in (tmp_path / "out/people-repaired.csv").read_text().splitlines()[1:]]
+    assert sum(len(cell) > 8 for cell in cells) <= 1
+
+
+def test_a_breach_too_small_for_floats_is_repaired_exactly(repaired):
+    model = faircert.Model({"x": ["0", "0.3"], "p": ["0.1", "0.40000000000000000001"]})
+    model.claim("fair", model.classifier("rule", scores="p"), metric=model.metric("merit", columns={"x": 1}))
+    assert 0 < repaired(model, "scores")[0].cost_bound <= Fraction(1, 2 * 10**20)
+
+
+def test_a_known_classifier_is_changed_against_every_promised_one(repaired):
+    model = faircert.Model({"x": [0, 0.1], "p": [0.9, 0.3]})
+    model.metric("merit", columns={"x": 1})
+    model.claim(
+        "fair", model.classifier("mine", scores="p") & model.classifier("theirs", metric="merit"), metric="merit"
+    )
+    # The adversary answers with (1, 0.9), so a − 0.9 b ≤ 0.1: lowering a to 0.37 is cheaper than raising b.
+    assert repaired(model, "scores")[0].cost == Fraction(53, 200)
+
+
+def test_rates_among_those_who_reached_a_stage(repaired):
+    model = model_of(population(3))
+    model.claim("stage", "mine", kind="parity", groups=["g"], among="theirs", tolerance=0.01)
+    alone, _ = repaired(model, "scores", only="mine")
+    assert alone.optimum == "global" and repaired(model, "scores")[0].cost <= alone.cost + Fraction(1, 10**4)
+
+
+def test_a_baseline_and_other_groups_rules_stay_as_they_were(repaired):
+    model = faircert.Model({"g": list("aabb"), "x": [1, 0, 1, 0.5]})
+    model.classifier("loan", by="g", scores={"a": "x / 2", "b": "x"})
+    model.classifier("before", scores=0.6)
+    model.claim("envy", "loan", kind="preferred_treatment", groups=["g"])
+    model.claim("impact", "loan", kind="preferred_impact", groups=["g"], baseline="before")
+    found, written = repaired(model, "scores")
+    assert found.cost == (Fraction(6, 10) - Fraction(1, 4)) / 2
+    assert written["classifiers"]["before"] == {"scores": "0.6"}
+    assert written["classifiers"]["loan"]["scores"]["b"].endswith(" else x")
+
+
+def test_a_classifier_that_is_run_twice(repaired):
+    model = faircert.Model({"x": [0, 0.2, 0.4], "p": [0, 0.2, 0.4]})
+    model.classifier("c", scores="p")
+    model.claim("fair", "any(runs(c, 2))", metric=model.metric("merit", columns={"x": 1}))
+    found, _ = repaired(model, "scores")
+    assert found.optimum == "local" and found.cost < found.figures["shrinking"]["cost"]
+
+
+def test_the_classifier_of_a_cohort_is_shrunk(repaired):
+    model = faircert.Model({"p": [0.1, 0, 0]})
+    model.classifier("screen", scores="p")
+    model.cohort("team", 1, mechanism="weighted_sampling", classifier="screen")
+    model.claim("fair", "team", metric=model.metric("merit", columns={"p": 1}))
+    assert float(repaired(model, "scores")[0].cost) == pytest.approx(0.04, abs=1e-6)
