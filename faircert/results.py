@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import msgspec
 from gmpy2 import mpq
 
-from faircert.checker.certificate import issue, result_fields, to_json, to_plain
+from faircert.checker.certificate import Confirmed, issue, result_fields, to_json, to_plain
 from faircert.checker.finding import Evidence, Finding, Step, Verdict
 from faircert.files.model import Model
 from faircert.files.output import spreadsheet_csv, write_files
@@ -146,7 +146,7 @@ class Result(NoTruthValue):
     claims: Mapping[str, ClaimResult]
     _model: Model
     _system: System
-    _answers: list[tuple[Question, Step, Finding]] = field(default_factory=list)
+    _answers: list[Confirmed] = field(default_factory=list)
 
     @property
     def verdict(self) -> Verdict:
@@ -196,7 +196,7 @@ class Result(NoTruthValue):
         found = {
             question.names[0]: columns
             for question, proof, finding in self._answers
-            if finding.verdict == "refuted" and (columns := witness_columns(question, proof))
+            if proof is not None and finding.verdict == "refuted" and (columns := witness_columns(question, proof))
         }
         named = {
             name if len(found) == 1 else f"{claim}.{name}": list(map(spell, values))

@@ -9,25 +9,26 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, get_args
 
 from faircert.checker import certificate as certificates
-from faircert.checker.finding import Finding, Step
+from faircert.checker.certificate import Confirmed
+from faircert.checker.finding import Finding
 from faircert.checker.promises import needs_example
 from faircert.checker.workers import on_cluster
 from faircert.files.documents import read_bytes
 from faircert.files.model import Model, load
 from faircert.model import clock, limits
-from faircert.model.errors import InputError, Rejected, at, unknown_name
+from faircert.model.errors import InputError, Rejected, TooLarge, at, unknown_name
 from faircert.model.system import Question, System
 from faircert.results import ClaimResult, Result
 from faircert.search import families
-from faircert.search.options import Engine, Options
+from faircert.search.options import OUT_OF_TIME, Engine, Options
 
 if TYPE_CHECKING:
     from distributed import Client
 
 ModelLike = Model | str | os.PathLike[str]
 CertificateLike = Mapping[str, Any] | str | os.PathLike[str]
+Answer = Confirmed
 ExportFormat = Literal["smt2", "lp", "mps"]
-Answer = tuple[Question, Step, Finding]
 
 
 def as_model(model: ModelLike) -> Model:
@@ -78,9 +79,9 @@ def select(system: System, claims: str | Iterable[str] | None) -> list[Question]
     return [question for question in system.questions if set(question.names) & set(wanted)]
 
 
-def _answer_all(questions: Sequence[Question], options: Options) -> list[Answer]:
+def _answer_all(questions: Sequence[Question], options: Options) -> list[Confirmed]:
     """Each claim gets an equal share of the time. One that used up its share then gets what the others left."""
-    answers: dict[int, Answer] = {}
+    answers: dict[int, Confirmed] = {}
     cut_short: dict[int, float] = {}
     for index, question in enumerate(questions):
         with clock.limit(share := clock.remaining() / (len(questions) - index)):
@@ -94,9 +95,13 @@ def _answer_all(questions: Sequence[Question], options: Options) -> list[Answer]
     return list(answers.values())
 
 
-def _answer(question: Question, options: Options) -> Answer:
+def _answer(question: Question, options: Options) -> Confirmed:
     with clock.about(", ".join(question.names)), at(f"claims.{question.names[0]}"):
-        proof = families.search(question, options)
+        try:
+            proof = families.search(question, options)
+        except (clock.OutOfTime, TooLarge) as stop:
+            reason = str(stop) if isinstance(stop, TooLarge) else OUT_OF_TIME
+            return question, None, certificates.confirm(question, None, reason)
         try:
             with clock.unlimited():
                 clock.tick("checking the proof")
@@ -129,18 +134,16 @@ def verify(model: ModelLike, certificate: CertificateLike, *, scheduler: str | C
     system = model._system
     with on_cluster(scheduler):
         answers = certificates.confirm_certificate(system, document)
-    covered = {question.names: ClaimResult(question, proof, _checked_only(found)) for question, proof, found in answers}
-    uncovered = "the certificate does not cover this claim"
-    results = (
-        covered[question.names]
-        if question.names in covered
-        else ClaimResult(question, None, Finding("unknown", None, question.scope, reason=uncovered))
-        for question in system.questions
-    )
+    found = {question.names: (proof, finding) for question, proof, finding in answers}
+    results = []
+    for question in system.questions:
+        proof, finding = found.get(question.names) or (None, certificates.confirm(question, None))
+        results.append(ClaimResult(question, proof, _checked_only(finding)))
     return Result(_by_claim(results), model, system, answers)
 
 
-def export(model: ModelLike, format: ExportFormat = "smt2", *, claims: str | Iterable[str] | None = None) -> str:
+def export(model: ModelLike, format: Answer = Confirmed
+ExportFormat = "smt2", *, claims: str | Iterable[str] | None = None) -> str:
     """A model's problems as SMT-LIB, or one linear problem in LP or MPS format."""
     if format not in get_args(ExportFormat):
         raise unknown_name("format", format, get_args(ExportFormat))

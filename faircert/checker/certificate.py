@@ -18,6 +18,7 @@ from faircert.model.system import Question, System
 FORMAT = 1
 _NUMBER = re.compile(r"-?[0-9]+(/0*[1-9][0-9]*)?")
 T = TypeVar("T")
+Confirmed = tuple[Question, Step | None, Finding]
 
 
 class Answer(Step, kw_only=True):
@@ -76,8 +77,10 @@ def result_fields(finding: Finding) -> dict[str, Any]:
     return {"verdict": finding.verdict, "evidence": finding.evidence, "scope": finding.scope, **finding.figures}
 
 
-def confirm(question: Question, proof: Step) -> Finding:
+def confirm(question: Question, proof: Step | None, reason: str = "the certificate holds no proof of it") -> Finding:
     """Derive the verdict and its figures from a proof, by the rules of the question's family."""
+    if proof is None:
+        return Finding("unknown", None, question.scope, reason=reason)
     finding: Finding = _rules(question).confirm(question, proof)
     return finding
 
@@ -86,26 +89,26 @@ def _rules(question: Question) -> Any:
     return importlib.import_module(f"faircert.checker.{question.family}")
 
 
-def issue(system: System, answers: Sequence[tuple[Question, Step, Finding]]) -> Certificate:
+def issue(system: System, answers: Sequence[Confirmed]) -> Certificate:
     entries = [
         Answer(claims=question.names, result=result_fields(found), proof=proof) for question, proof, found in answers
     ]
     return Certificate(format=FORMAT, kind="model", inputs=system.digest, answers=entries)
 
 
-def confirm_certificate(system: System, document: Mapping[str, Any]) -> list[tuple[Question, Step, Finding]]:
+def confirm_certificate(system: System, document: Mapping[str, Any]) -> list[Confirmed]:
     """Raises `Rejected` unless every stated verdict and figure follows from its proof and this model."""
     require(document.get("kind") == "model", "it is not a certificate for a model")
     certificate = from_plain(document, Certificate)
     require(certificate.inputs == system.digest, "it was issued for another model or other data")
     require(certificate.answers, "it answers no claim")
     unanswered = {question.names: question for question in system.questions}
-    confirmed = []
+    confirmed: list[Confirmed] = []
     for answer in certificate.answers:
         try:
             require(answer.claims in unanswered, "the model has no such claim, or it is answered twice")
             question = unanswered.pop(answer.claims)
-            proof = from_plain(answer.proof, _rules(question).Proof)
+            proof = None if answer.proof is None else from_plain(answer.proof, _rules(question).Proof)
             finding = confirm(question, proof)
             derived = to_plain(result_fields(finding))
             # Only stated fields are compared, so that a later release may derive more from the same proof.

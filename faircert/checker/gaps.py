@@ -14,7 +14,7 @@ from faircert.model.circuit import Circuit
 from faircert.model.classifiers import Classifier, Promised
 from faircert.model.individual import IndividualClaim
 from faircert.model.numbers import ONE
-from faircert.model.surd import Real
+from faircert.model.surd import Real, enclose
 
 
 class Freedom(NamedTuple):
@@ -35,6 +35,11 @@ class Freedom(NamedTuple):
         points = [(u, v) for u in (low_u, high_u) for v in (max(low_v, u - apart), min(high_v, u + apart))]
         points += [(u, v) for v in (low_v, high_v) for u in (max(low_u, v - apart), min(high_u, v + apart))]
         return [point for point in dict.fromkeys(points) if self.allows(*point)]
+
+    def rounded(self, digits: int = 15, *, outward: bool) -> Freedom:
+        """A polygon with rational corners, just outside or inside one that Euclidean distances made irrational."""
+        low_u, high_u, low_v, high_v, apart = (enclose(side, digits)[:: 1 if outward else -1] for side in self)
+        return Freedom(low_u[0], high_u[1], low_v[0], high_v[1], apart[1])
 
     def within(self, cell: Cell, name: str) -> Freedom:
         (low_u, high_u), (low_v, high_v) = span(cell, f"u:{name}"), span(cell, f"v:{name}")
@@ -67,6 +72,9 @@ def freedom(coin: Classifier, u: int, v: int) -> Freedom:
 
 def widest(circuit: Circuit, freedoms: Mapping[str, Freedom], cell: Cell) -> tuple[Real, Trace] | None:
     """A bound on P(u) − P(v) within a cell, attained unless a classifier is repeated. None if the cell is empty."""
+    if circuit.repeated:
+        # This is only a bound anyway, and fractions are far faster than square roots.
+        freedoms = {name: free.rounded(outward=True) for name, free in freedoms.items()}
     corners = {name: (free.within(cell, name) if cell else free).corners() for name, free in freedoms.items()}
     return extreme(circuit, corners, TwoPeople) if all(corners.values()) else None
 

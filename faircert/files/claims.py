@@ -9,8 +9,7 @@ import numpy as np
 from faircert.files.context import Context, non_negative
 from faircert.files.documents import validate
 from faircert.files.schema import IndividualSection
-from faircert.model.classifiers import Known
-from faircert.model.errors import InputError, TooLarge, at, quoted, unknown_name
+from faircert.model.errors import InputError, at, quoted, unknown_name
 from faircert.model.exact import Rows, combine
 from faircert.model.individual import IndividualClaim
 from faircert.model.metrics import Allowance, ColumnMetric, Metric
@@ -57,8 +56,7 @@ def _individual(name: str, section: IndividualSection, context: Context) -> Indi
             context.warnings.add(
                 f"metric {quoted(metric.name)} puts every pair at distance 1, so it says nothing about who is alike"
             )
-    if _is_same_for_everyone(claim):
-        context.warnings.add(f"the outcome {quoted(claim.text)} is the same for everyone, so the claim says little")
+    context.warn_if_same_for_everyone(claim.text, lambda: _is_same_for_everyone(claim))
     return claim
 
 
@@ -83,13 +81,7 @@ def _everyone_is_far_apart(metric: Metric, rows: Rows) -> bool:
 def _is_same_for_everyone(claim: IndividualClaim) -> bool:
     if any(name not in claim.classifiers for name in claim.outcome.names()):
         return False
-    try:
-        if claim.scope == "audit":
-            events = [claim.event([task]) for task in claim.whole_slot.tasks] if claim.whole_slot else [claim.event()]
-            return all(event.chances()[claim.rows].constant() is not None for event in events)
-        circuit = claim.event(claim.whole_slot.tasks[:1] if claim.whole_slot else ())
-        if all(isinstance(part, Known) for part in circuit.coins.values()):
-            return circuit.chances()[claim.rows].constant() is not None
-        return circuit.is_constant()
-    except TooLarge:
-        return False
+    if claim.scope == "audit":
+        events = [claim.event([task]) for task in claim.whole_slot.tasks] if claim.whole_slot else [claim.event()]
+        return all(event.chances()[claim.rows].constant() is not None for event in events)
+    return claim.event(claim.whole_slot.tasks if claim.whole_slot else ()).is_constant()

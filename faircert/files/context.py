@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import keyword
 import unicodedata
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -15,13 +15,16 @@ from faircert.files.documents import Number
 from faircert.files.expressions import GATES, OutcomeReader
 from faircert.files.schema import ClassifierSection, PeopleSection
 from faircert.files.sources import Sources
+from faircert.model import clock
 from faircert.model.classifiers import Classifier
-from faircert.model.errors import InputError, at, quoted, unknown_name
+from faircert.model.errors import InputError, TooLarge, at, quoted, unknown_name
 from faircert.model.exact import Exact, Rows
 from faircert.model.formula import FUNCTIONS
 from faircert.model.metrics import Metric
 from faircert.model.numbers import show, to_number
 from faircert.model.people import People
+
+_SECONDS_FOR_A_WARNING = 3
 
 
 @dataclass(eq=False)
@@ -76,6 +79,12 @@ class Context:
         )
         constant = values.constant()
         return values if constant is None else Exact.of(constant)
+
+    def warn_if_same_for_everyone(self, outcome: str, is_same: Callable[[], bool]) -> None:
+        """An outcome too costly to tell about at once gets no warning, since reading a model has no time limit."""
+        with suppress(TooLarge, clock.OutOfTime), clock.limit(_SECONDS_FOR_A_WARNING):
+            if is_same():
+                self.warnings.add(f"the outcome {quoted(outcome)} is the same for everyone, so the claim says little")
 
     def rows_where(self, condition: Number | None) -> Rows:
         """The people whom a claim is about."""

@@ -11,6 +11,7 @@ from typing import Any, TypeAlias, TypeVar
 import msgspec
 from msgspec import inspect
 
+from faircert.files.bounds import refuse_costly_toml
 from faircert.model import limits
 from faircert.model.errors import InputError, at, quoted, unknown_name
 
@@ -51,6 +52,7 @@ def read_bytes(path: Path, most: int) -> bytes:
 
 def parse_document(data: bytes) -> Document:
     """Decimals are kept as their text, so that none passes through a float."""
+    refuse_costly_toml(data)
     try:
         return tomllib.loads(data.decode("utf-8-sig"), parse_float=lambda text: text.replace("_", ""))
     except UnicodeDecodeError:

@@ -101,8 +101,8 @@ class OutcomeReader:
                     )
                 first = self._runs + 1
                 self._runs += _count(times, limits.RUNS, "the n of runs(c, n)")
-                if self._runs > 100 * limits.RUNS:
-                    raise InputError(f"the model has over {100 * limits.RUNS:,} runs in all", "Use fewer.")
+                if self._runs > limits.ALL_RUNS:
+                    raise InputError(f"the model has over {limits.ALL_RUNS:,} runs in all", "Use fewer.")
                 return [outcomes.coin(name, run) for run in range(first, self._runs + 1)]
             case ast.Call(func=ast.Name(id="runs")):
                 raise InputError(f"cannot read {quoted(source.text(node))}", "Write runs(classifier, count).")

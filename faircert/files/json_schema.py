@@ -18,7 +18,7 @@ from faircert.files.schema import (
     SlotSection,
 )
 
-_NAMED_TABLES = {
+_NAMED_TABLES: dict[str, list[type]] = {
     "metrics": [MetricSection],
     "classifiers": [ClassifierSection],
     "outcomes": [str],

@@ -16,6 +16,7 @@ import numpy as np
 from faircert.files.build import build
 from faircert.files.documents import Document, read_document
 from faircert.files.tables import table_from_frame, table_from_rows
+from faircert.model import limits
 from faircert.model.columns import Table
 from faircert.model.errors import InputError, at, quoted
 from faircert.model.syntax import parse
@@ -154,7 +155,11 @@ class Model:
     @cached_property
     def _system(self) -> System:
         with at(self._path):
-            return build(self._document, self._folder, self._table)
+            try:
+                return build(self._document, self._folder, self._table)
+            except RecursionError:
+                cause = f"the model's definitions are nested over {limits.NESTING} deep in all"
+                raise InputError(cause, "Merge some of them.") from None
 
     def _with_document(self, document: Document, table: Table | None = None) -> Model:
         """A variant that reads its files from the same place."""

@@ -9,6 +9,7 @@ from typing import Any
 
 from gmpy2 import mpq
 
+from faircert.model import clock
 from faircert.model.classifiers import Classifier, Known, Promised
 from faircert.model.diagrams import Compiler, Gate
 from faircert.model.exact import Exact
@@ -55,6 +56,7 @@ class Circuit:
                 return values[part.name]
             nodes = [values[leaf] if isinstance(leaf, str) else leaf for leaf in part.leaves]
             for given, layer in zip(reversed(part.inputs), reversed(part.layers), strict=True):
+                clock.tick()
                 p = chance(given)
                 nodes = [nodes[no] if no == yes else _mix(p, nodes[no], nodes[yes]) for no, yes in layer]
             return nodes[0]

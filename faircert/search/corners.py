@@ -35,12 +35,6 @@ def gap_of(circuit: Circuit, values: Values, u: int, v: int) -> mpq:
     return cast(mpq, circuit.chance(u, first) - circuit.chance(v, second))
 
 
-def rational_part(free: Freedom, digits: int) -> Freedom:
-    """A polygon with rational corners just inside one that Euclidean distances made irrational."""
-    low_u, high_u, low_v, high_v, apart = (enclose(side, digits) for side in free)
-    return Freedom(low_u[1], high_u[0], low_v[1], high_v[0], apart[0])
-
-
 def probe_gap(
     circuit: Circuit, freedoms: Mapping[str, Freedom], cell: Cell, people: tuple[int, int], allowed: Real
 ) -> Probe[Values] | None:
@@ -50,7 +44,7 @@ def probe_gap(
     value = -1 - allowed
     values: Values = {}
     for digits in (15, 60, 240, 4000):
-        inner = {name: rational_part(free, digits) for name, free in freedoms.items()}
+        inner = {name: free.rounded(digits, outward=False) for name, free in freedoms.items()}
         exact = inner == freedoms
         if found := outer if exact else widest(circuit, inner, cell):
             value, values = best_candidate(circuit, found[1], lambda values: gap_of(circuit, values, *people) - allowed)
@@ -58,7 +52,7 @@ def probe_gap(
             break
     ranges = {}
     for name in circuit.repeated:
-        corners = freedoms[name].within(cell, name).corners()
+        corners = freedoms[name].rounded(outward=True).within(cell, name).corners()
         for side, axis in enumerate("uv"):
             taken = [corner[side] for corner in chosen_corners(outer[1])[name]]
             # A range is worth cutting only where the runs disagree.

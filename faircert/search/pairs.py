@@ -83,6 +83,7 @@ class Incumbent(Subdivision[Witness]):
 
     def _with_parity(self, circuit: Circuit, pair: Pair, witness: Witness) -> tuple[Witness, dict[str, list[mpq]]]:
         """Corners ignore parity. Each classifier that promises it takes, in turn, its best reply to the others."""
+        assert self.claim.people is not None
         values, everyone = dict(witness.values), {}
         tied = [coin for coin in circuit.promised.values() if coin.parity]
         for coin in tied * (_ROUNDS if len(tied) > 1 else 1):
