@@ -142,8 +142,7 @@ def verify(model: ModelLike, certificate: CertificateLike, *, scheduler: str | C
     return Result(_by_claim(results), model, system, answers)
 
 
-def export(model: ModelLike, format: Answer = Confirmed
-ExportFormat = "smt2", *, claims: str | Iterable[str] | None = None) -> str:
+def export(model: ModelLike, format: ExportFormat = "smt2", *, claims: str | Iterable[str] | None = None) -> str:
     """A model's problems as SMT-LIB, or one linear problem in LP or MPS format."""
     if format not in get_args(ExportFormat):
         raise unknown_name("format", format, get_args(ExportFormat))
