@@ -153,6 +153,7 @@ def test_digest_changes_with_any_value(read, change):
         (CLEAN, {"encoding": "utf-9"}, "unknown encoding"),
         (CLEAN, {"encoding": "hex"}, "unknown encoding"),
         (CLEAN.replace("0.5,", "0,5,"), {}, "line 3 has 5 cells"),
+        ("id,score\nann,0,5\nbob,0,25\n", {}, "line 2 has 3 cells"),
         (CLEAN + "dee,Bonn", {}, "line 5 has 2 cells"),
         (CLEAN.replace("980", '"980'), {}, "starts on line 3"),
         (GERMAN.replace("15000", "15.000"), {"decimal": ","}, "Set thousands"),
@@ -231,13 +232,15 @@ def test_several_files_are_matched_by_column_name(read):
             read("a,b\n1,2\n", second)
 
 
-@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.parametrize("seed", range(120))
 def test_long_files_are_read_as_short_ones_are(read, monkeypatch, seed):
     rng = random.Random(seed)
     pool = ["1", "0.50", " a ", "", " ", "é", "#", "x y", "NA", "\t"] + ['q"q', "c,d", "l\nm"] * (seed % 3 == 0)
     rows = [rng.choices(pool, k=3 if rng.random() < 0.97 else rng.randrange(6)) for _ in range(20)]
     buffer = io.StringIO()
-    csv.writer(buffer).writerows([["Title"], ["a", "b", "c"], ["1", "2", "3"], ["1", "2", "3"], *rows])
+    csv.writer(buffer, quoting=rng.choice([csv.QUOTE_MINIMAL, csv.QUOTE_ALL])).writerows(
+        [["Title"], ["a", "b", "c"], ["1", "2", "3"], ["1", "2", "3"], *rows]
+    )
 
     def outcome():
         try:

@@ -40,11 +40,11 @@ def read_delimited(data: bytes, options: TableOptions) -> Table:
 
 
 def _as_utf8(data: bytes, encoding: str | None) -> bytes:
-    """With no byte-order mark, and with every line ending in a line feed."""
+    """With every line ending in a line feed, and no byte-order mark, of which joined files have several."""
     remedy = 'Save it as UTF-8, or set encoding: "cp1252" for Western Windows, "utf-16" for Excel\'s Unicode text.'
     not_text = InputError(f"the file is not {quoted(encoding) if encoding else 'UTF-8'} text", remedy)
     try:
-        data = data.decode(encoding or "utf-8").removeprefix("\ufeff").encode()
+        data = data.decode(encoding or "utf-8").replace("\ufeff", "").encode()
     except LookupError:
         raise InputError(f"unknown encoding {quoted(encoding)}", remedy) from None
     except ValueError:
@@ -96,13 +96,16 @@ def _fit(data: bytes, delimiter: str, options: TableOptions) -> tuple[bool, int,
     header = find_header(head, options)
     width = len(header.names)
     agreeing = sum(extent(row) <= width and len(row) >= extent(header.names) for row in head[header.rows :])
-    return width > 1 and agreeing > 0, agreeing, width, delimiter == "," and width == 1
+    return width > 1, agreeing, width, delimiter == "," and width == 1
 
 
 def _split_in_bulk(data: bytes, lines_above: int, line_count: int, delimiter: str, header: Header) -> Table | None:
-    """With no quotes and the same delimiters on every line, reading is only splitting, and Polars does that fast."""
+    """If no quoted cell holds a delimiter, a quote or a line end, reading is only splitting, which Polars does fast.
+
+    None for any other file, and for any irregular one, so that `csv` alone decides what those mean.
+    """
     width, start = len(header.names), sum(map(len, itertools.islice(io.BytesIO(data), lines_above)))
-    if data.find(b'"', start) >= 0 or width == 1 or delimiter == " ":
+    if width == 1 or delimiter == " ":
         return None
     ending = data[-HEAD_ROWS:]
     rows = line_count - lines_above + 1 - (len(ending) - len(ending.rstrip(b"\n")))
@@ -121,6 +124,10 @@ def _split_in_bulk(data: bytes, lines_above: int, line_count: int, delimiter: st
         return None
     if frame.select(pl.any_horizontal(pl.all().str.len_bytes().max() > limits.CELL_CHARACTERS)).item():
         return None
+    if data.find(b'"', start) >= 0:
+        if not frame.select(pl.all_horizontal(pl.all().str.contains('^(?:[^"]*| *"[^"]*")$').all())).item():
+            return None
+        frame = frame.select(pl.all().str.strip_chars(' "'))
     return _without_blank_rows(Table(header.names, list(map(series_column, frame)), len(frame)))
 
 

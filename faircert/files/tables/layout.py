@@ -16,6 +16,8 @@ MANY_ROWS = 25_000
 """From here on, Polars repays the time that it takes to import."""
 HEAD_ROWS = 50
 """How many rows are looked at to find the header."""
+_BATCH = 2_000
+"""Few enough rows at a time that Python's garbage collector has little to look through."""
 
 Row = Sequence[str]
 Line = tuple[int, Row]
@@ -113,11 +115,11 @@ def _long_table(names: Sequence[str], rows: Iterator[Row]) -> Table:
 
     parts: list[list[pl.Series]] = [[] for _ in names]
     count = 0
-    while batch := list(itertools.islice(rows, MANY_ROWS)):
+    while batch := list(itertools.islice(rows, _BATCH)):
         refuse_oversized(count := count + len(batch), len(names))
         for part, cells in zip(parts, zip(*batch, strict=True), strict=True):
             part.append(pl.Series(cells, dtype=pl.String))
-    return Table(names, [series_column(pl.concat(part)) for part in parts], count)
+    return Table(names, [series_column(pl.concat(part, rechunk=True)) for part in parts], count)
 
 
 def column_of(cells: list[str]) -> Column:

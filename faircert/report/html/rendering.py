@@ -50,7 +50,7 @@ def render_page(result: Result) -> str:
     system, path = result._system, result._model._path
     shown = sections(result)
     return _templates.get_template("page.html").render(
-        title=system.title or (path.name if path else "Fairness report"),
+        title=system.title or (path.name if path else "Untitled model"),
         sections=shown,
         result=result,
         counts={
