@@ -76,3 +76,10 @@ def test_the_schema_takes_every_starter_and_no_typo():
 
 def test_every_public_name_exists():
     assert all(getattr(faircert, name) is not None for name in faircert.__all__)
+
+
+def test_a_saved_person_may_be_called_total(tmp_path):
+    model = faircert.Model({"id": ["ann", "bob", "Total"], "x": [0.1, 0.2, 0.3]})
+    model.claim("c", model.classifier("a", scores="x"), metric=model.metric("m", columns={"x": 1}))
+    model.save(tmp_path / "saved.toml")
+    assert faircert.verify(tmp_path / "saved.toml", faircert.check(model).certificate).verdict == "proved"

@@ -74,6 +74,8 @@ def command(
         )
         write_files({file: make() for file, make in makers if file})
     print_warnings(result.warnings)
+    if witness and not any(claim.witness or "tie_break" in claim.figures for claim in result.claims.values()):
+        print_warnings([f"no promised classifier breaks a claim, so {witness} holds only its header"])
     if as_json:
         print_json(result.to_dict())
     else:

@@ -53,7 +53,8 @@ def model_files(model: Model, name: str, folder: Path | None = None) -> dict[str
     if model._table is not None:
         table_name = f"{Path(name).stem}-people.csv"
         files[table_name] = table_csv(model._table)
-        document["people"] = {**document.get("people", {}), "file": table_name}
+        # Every row is a person, even one who looks like a row of totals.
+        document["people"] = {**document.get("people", {}), "file": table_name, "skip_footer": 0}
     return {name: _as_toml(document), **files}
 
 
