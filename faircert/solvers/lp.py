@@ -6,7 +6,6 @@ Everything here raises `OutOfTime` when the time limit passes.
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import replace
 
 import numpy as np
 from gmpy2 import mpq
@@ -104,8 +103,15 @@ class Session:
         self._limit(variable, low, high)
 
     def set_row_bounds(self, row: int, low: mpq | None, high: mpq | None) -> None:
-        self.program.rows[row] = replace(self.program.rows[row], low=low, high=high)
+        self.program.rows[row] = Row(self.program.rows[row].terms, low, high)
         self._limit(~row, low, high)
+
+    def set_row(self, row: int, new: Row) -> None:
+        old, self.program.rows[row] = self.program.rows[row], new
+        for variable in old.terms.keys() | new.terms.keys():
+            if old.terms.get(variable) != new.terms.get(variable):
+                self._solver.changeCoeff(row, variable, highs.to_float(new.terms.get(variable)))
+        self._limit(~row, new.low, new.high)
 
     def _limit(self, quantity: int, low: mpq | None, high: mpq | None) -> None:
         change = self._solver.changeColBounds if quantity >= 0 else self._solver.changeRowBounds

@@ -5,15 +5,17 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import cached_property
 
 import numpy as np
 from gmpy2 import mpq
 
 from faircert.checker.branches import Bounds, Leaf, Split, Tree, Walk, closes, next_below
 from faircert.model import clock
-from faircert.model.exact import Floats
+from faircert.model.exact import Floats, Integers
 from faircert.model.numbers import ZERO, floor
 from faircert.model.pool import Pool, Seats
+from faircert.search.lottery.swaps import MOST_ENTRIES, Swaps
 from faircert.solvers.lp import Session, rounded
 
 _WHOLE = 1e-6
@@ -26,10 +28,42 @@ class Brancher:
         self.session.set_option("presolve", "off")
         program = self.session.program
         self._kinds = np.array(list(program.rows[len(pool.quotas)].terms), dtype=np.intp)
+        lows, highs = [low for _, low, _ in pool.limits], [high for _, _, high in pool.limits]
+        self.limits = np.array([[0] * len(pool.counts) + lows, pool.counts + highs], dtype=np.int64)
+        """The least and the most seats, for each profile and then for each of the pool's limits."""
 
-    def find(self, costs: Floats, below: float = math.inf, most_nodes: float = math.inf) -> Seats | None:
-        """A cohort that costs less than `below`, if the search comes upon one."""
+    @cached_property
+    def _swaps(self) -> Swaps | None:
+        return Swaps(self.pool) if len(self.pool.counts) * len(self.pool.limits) <= MOST_ENTRIES else None
+
+    def restrict(self, limits: Integers) -> None:
+        """Change the `limits` within which `find` looks."""
+        count = len(self.pool.counts)
+        for index in np.flatnonzero((limits != self.limits).any(axis=0)).tolist():
+            low, high = map(mpq, limits[:, index].tolist())
+            if index < count:
+                self.session.set_bounds(index, low, high)
+            else:
+                self.session.set_row_bounds(index - count, low, high)
+        self.limits = limits
+
+    def _relaxed(self, costs: Floats, below: float = math.inf) -> Floats | None:
         self.session.guide(costs)
+        return self.session.point() if self.session.run() == "optimal" and self.session.value() < below else None
+
+    def corner(self, costs: Floats) -> Seats | None:
+        """The cheapest fractional cohort, if it happens to be whole."""
+        point = self._relaxed(costs)
+        return None if point is None or self._split(point, diving=True) else self._cohort(point)
+
+    def find(self, costs: Floats, most_nodes: int, below: float = math.inf) -> Seats | None:
+        """A cohort that costs less than `below`, if the search comes upon one."""
+        if (point := self._relaxed(costs, below)) is None:
+            return None
+        if self._split(point, diving=True) is not None and self._swaps is not None:
+            swapped = self._swaps.cohort(point[: len(costs)], self.limits, costs, below)
+            if swapped is not None:
+                return self._cohort(swapped)
         nodes = 0
         with self._walking() as walk:
             while not walk.finished and (nodes := nodes + 1) <= most_nodes:

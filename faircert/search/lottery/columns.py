@@ -86,8 +86,8 @@ class Columns:
         duals = self._session.duals()
         prices, below = duals[self._links.start : self._links.stop], duals[self._total]
         added, nodes = False, _NODES
-        while (seats := self._brancher.find(prices, below - _GAIN, nodes)) is not None and self._add(seats):
-            added, nodes, below = True, 30, math.fsum(prices[p] * taken for p, taken in seats.items())
+        while (seats := self._brancher.find(prices, nodes, below - _GAIN)) is not None and self._add(seats):
+            added, nodes, below = True, 0, math.fsum(prices[p] * taken for p, taken in seats.items())
         return added
 
     def _mixture(self, solution: Solution, ideal: Optimum) -> Optimum:

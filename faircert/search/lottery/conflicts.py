@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from contextlib import suppress
 
+import numpy as np
+
 from faircert.checker.branches import Leaf, Tree, has_crossed_limits
 from faircert.checker.lottery import Conflict, conflict_pool
 from faircert.model import clock
@@ -16,7 +18,10 @@ from faircert.search.lottery.branching import Brancher
 def cohort_or_conflict(question: LotteryQuestion, quotas: Sequence[int]) -> list[int] | Conflict:
     """People who meet these quotas, or the proof that none do."""
     pool = conflict_pool(question, quotas)
-    found = [] if has_crossed_limits(pool) else Brancher(pool).prove({}, ONE)
+    if has_crossed_limits(pool):
+        return Conflict(quotas=list(quotas), tree=[])
+    brancher = Brancher(pool)
+    found = brancher.find(np.zeros(len(pool.counts)), most_nodes=1) or brancher.prove({}, ONE)
     return pool.one_of_each(found) if isinstance(found, dict) else Conflict(quotas=list(quotas), tree=found)
 
 

@@ -9,6 +9,7 @@ Elsewhere it mostly succeeds, because counting whole tickets ends the work while
 from __future__ import annotations
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -20,24 +21,21 @@ from faircert.model.exact import Integers
 from faircert.model.pool import Pool, Seats
 from faircert.search.lottery.branching import Brancher
 
-_ATTEMPTS = 12
+_ATTEMPTS = 8
+_FEW_PROFILES = 200
+"""With so few, generating columns is quicker than trying on."""
 _NODES = 200
 
 
 class Rounding:
-    """Variables and rows are treated alike: one array holds the seats of every profile, kind and quota."""
+    """Profiles and quotas are treated alike: one array holds the seats of them all."""
 
     def __init__(self, pool: Pool, chances: Sequence[mpq]) -> None:
         self.pool, self._brancher = pool, Brancher(pool)
-        program = self._brancher.session.program
-        self._variables = len(program.costs)
-        totals = [[p for p in row.terms if p < len(pool.counts)] for row in program.rows[len(pool.limits) :]]
-        groups = [*([p] for p in range(len(pool.counts))), *totals, *(profiles for profiles, _, _ in pool.limits)]
+        groups = [*([p] for p in range(len(pool.counts))), *(profiles for profiles, _, _ in pool.limits)]
         self._members = np.array([p for group in groups for p in group], dtype=np.intp)
         self._groups = np.repeat(np.arange(len(groups)), list(map(len, groups)))
-        ranges = [*zip(program.lows, program.highs, strict=True), *((low, high) for _, low, high in pool.limits)]
-        self._limits = np.array([(int(low or 0), int(high or 0)) for low, high in ranges], dtype=np.int64).T
-        self._applied = self._limits.copy()
+        self._limits = self._brancher.limits
         seats = [chance * count for chance, count in zip(chances, pool.counts, strict=True)]
         self._whole = self._tickets = math.lcm(*(each.denominator for each in seats))
         scaled = [int(each * self._whole) for each in seats]
@@ -48,21 +46,27 @@ class Rounding:
         """Every cohort that was tried."""
 
     def lottery(self) -> list[Entry] | None:
-        for attempt in range(_ATTEMPTS):
+        attempts = _ATTEMPTS if len(self.pool.counts) > _FEW_PROFILES else 3
+        for attempt in range(attempts):
             if self._hand_out(attempt):
-                shares: dict[tuple[tuple[int, int], ...], int] = {}
+                shares: Counter[tuple[tuple[int, int], ...]] = Counter()
                 for tickets, seats in self._taken:
-                    shares[key] = shares.get(key := tuple(seats.items()), 0) + tickets
+                    shares[tuple(seats.items())] += tickets
                 return [Entry(mpq(tickets, self._whole), dict(key)) for key, tickets in shares.items()]
-            if not self._taken:
+            if attempt and not self._taken:
                 break
-            self._put_back(2 ** (attempt + 1))
+            self._put_back(3 ** (attempt + 1) if attempt else len(self._taken))
         return None
 
     def _hand_out(self, attempt: int) -> bool:
-        """Whether every ticket found a cohort. After a failure the steps are shorter, which leaves more room."""
+        """Whether every ticket found a cohort.
+
+        The first attempt takes whole corners and the longest steps, which is all that nested families need. Later ones
+        search, and take half steps, which use up nobody's seats early. Every other one also lets the quotas' totals
+        stray from their averages.
+        """
         limits = np.array([self._left // self._tickets, -(-self._left // self._tickets)], dtype=np.int64)
-        if attempt % 2:
+        if attempt and attempt % 2 == 0:
             limits[:, len(self.pool.counts) :] = self._limits[:, len(self.pool.counts) :]
         step = self._tickets
         while self._tickets:
@@ -87,21 +91,13 @@ class Rounding:
         most = np.minimum(high, (self._left - rest * low) // step).astype(np.int64)
         if (least > most).any():
             return None
-        self._apply(np.array([least, most]))
+        self._brancher.restrict(np.array([least, most]))
         count = len(self.pool.counts)
         need = ((self._left[:count] - low[:count] * self._tickets) / self._tickets).astype(np.float64)
-        noise = self._random.random(count) * (0.2 if attempt else 1e-3)
-        return self._brancher.find(-need - noise, most_nodes=_NODES)
-
-    def _apply(self, limits: Integers) -> None:
-        session = self._brancher.session
-        for index in np.flatnonzero((limits != self._applied).any(axis=0)).tolist():
-            low, high = map(mpq, limits[:, index].tolist())
-            if index < self._variables:
-                session.set_bounds(index, low, high)
-            else:
-                session.set_row_bounds(index - self._variables, low, high)
-        self._applied = limits
+        if not attempt:
+            return self._brancher.corner(-need)
+        noise = self._random.random(count) / 20
+        return self._brancher.find(-need - noise, _NODES if step == 1 else 1)
 
     def _totals(self, seats: Seats) -> Integers:
         dense = np.zeros(len(self.pool.counts))
@@ -120,7 +116,8 @@ class Rounding:
 
     def _put_back(self, count: int) -> None:
         """Undo the last steps, and split every ticket in two."""
-        for tickets, seats in self._taken[-count:]:
+        kept = max(0, len(self._taken) - count)
+        for tickets, seats in self._taken[kept:]:
             self._left, self._tickets = self._left + tickets * self._totals(seats), self._tickets + tickets
-        self._taken = [(2 * tickets, seats) for tickets, seats in self._taken[:-count]]
+        self._taken = [(2 * tickets, seats) for tickets, seats in self._taken[:kept]]
         self._left, self._tickets, self._whole = 2 * self._left, 2 * self._tickets, 2 * self._whole
