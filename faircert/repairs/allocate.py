@@ -56,7 +56,7 @@ def _allocate(case: Case, slot: Slot) -> Proposal:
         f"{slot.name}: a chance for each person and task, in place of the classifiers",
         found.cost,
         "utility lost" if case.utility else "allocation lost",
-        "local" if found.bound is None else "global",
+        found.optimum,
         " ".join(sentences),
         found.bound,
         figures,

@@ -63,7 +63,9 @@ class WrittenQuotas:
         values: dict[Key, Any] = {}
         for limit, by in easing.items():
             values |= {} if limit.in_file else self._entry_values(limit, limit.eased(by))
-        cells = {(limit.key, limit.position): str(limit.eased(by)) for limit, by in easing.items() if limit.in_file}
+        cells: dict[tuple[str, int], str] = {
+            (limit.key, limit.position): str(limit.eased(by)) for limit, by in easing.items() if limit.in_file
+        }
         if self._table is None or not cells:
             return Edit(values)
         columns = [
@@ -77,7 +79,7 @@ class WrittenQuotas:
         size, entry = self.question.size, (*self._key, "quotas", limit.position)
         outward, sign = (round_down, 1) if limit.key == "min" else (round_up, -1)
         share = outward(mpq(seats, size), mpq(1, 10 ** max(2, math.ceil(math.log10(size)))))
-        values = {}
+        values: dict[Key, mpq] = {}
         for key, unit, new in ((limit.key, 1, mpq(seats)), (f"{limit.key}_share", size, share)):
             if (old := self.case.given(*entry, key)) is not None and sign * (to_number(old) * unit - seats) > 0:
                 values[(*entry, key)] = new

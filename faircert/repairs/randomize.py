@@ -75,7 +75,7 @@ def best_shares(case: Case, slot: Slot) -> Proposal:
         f"{slot.name}: pick one task, with shares {_listed(shares)}",
         found.cost,
         "utility lost" if case.utility else "allocation lost",
-        "local" if found.bound is None else "global",
+        found.optimum,
         " ".join([*guarantee, found.quality(), filled]),
         found.bound,
         {"shares": shares, "least_shares": floors, "allocation": after, "allocation_before": before},
@@ -93,7 +93,7 @@ def _guarantees(problem: Problem, proportions: Sequence[mpq], what: str) -> list
 
 
 def _even_shares(case: Case, chosen: Sequence[Slot]) -> Proposal:
-    """Promises do not say how often a task says yes, so the least share is made greatest, and then the next."""
+    """Promises do not say how often a task says yes. The least share is made greatest, then the next."""
     claims = [question.names[0] for question in case.questions_on(slot.name for slot in chosen)]
     holds = case.tester(claims)
 
@@ -109,8 +109,8 @@ def _even_shares(case: Case, chosen: Sequence[Slot]) -> Proposal:
         raise NoRepair("not_found", f"even shares of 0 leave {claims_named(left)} unproved")
     levels = fill(tops, lambda levels: holds(edit(levels)))
     quality = (
-        f"It is a local optimum: no one share could rise by {show(margin(len(tops)))}. Each task keeps its share of the "
-        "people whom it would accept alone, so what is lost depends on the classifiers."
+        f"It is a local optimum: no one share could rise by {show(margin(len(tops)))}. Each task keeps its share of "
+        "the people whom it would accept alone, so what is lost depends on the classifiers."
     )
     return Proposal(
         edit(levels),

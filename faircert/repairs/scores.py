@@ -28,38 +28,17 @@ from faircert.report.blocks import listing
 
 _SMALL = 400
 """With at most this many numbers to choose, every starting point is tried."""
+_SECONDS_FOR_A_START = 10
 
 
 def scores(case: Case) -> Proposal:
     case.need_people()
     known = [name for name in case.system.classifiers if case.given("classifiers", name, "scores") is not None]
-    present = {
-        name: case.system.classifiers[name].low
-        for name in case.changeable(known, "known classifier", every_claim=bool(case.utility))
-    }
+    names = case.changeable(known, "known classifier", every_claim=bool(case.utility))
+    present = {name: case.system.classifiers[name].low for name in names}
     problem = _problem(case, present)
-    demands = problem.demands
-    baseline = shrink(case, present, {n: round(case.mean(p), 9) for n, p in present.items()}, demands.names)
-    proposals = list(_by_shrinking(case, present, baseline, demands))
-    is_linear = problem.is_linear()
-    try:
-        if is_linear:
-            found = [optimum(Program(problem, problem.start, linear=True), f"scores for {listing(list(present))}")]
-        else:
-            found = _local_optima(problem, baseline, min((each.cost for each in proposals), default=None))
-    except (NoRepair, clock.OutOfTime) as obstacle:
-        if not proposals and (len(demands.claims) == len(demands.names) or not _is_vague(obstacle)):
-            raise
-        found = []
-    proposals = [_by_program(case, problem, present, each) for each in found] + proposals
-    if not proposals:
-        raise NoRepair("not_found", _why_not(case, demands))
-    best = min(proposals, key=lambda each: each.cost)
-    if is_linear and found and best is not proposals[0]:
-        # Shrinking happened to be optimal too, and was rounded more finely.
-        best = replace(
-            best, optimum="global", bound=found[0].bound, quality=replace(found[0], cost=best.cost).quality()
-        )
+    baseline = shrink(case, present, {name: case.mean(p) for name, p in present.items()}, problem.demands.names)
+    best = _best(case, problem, present, baseline)
     if baseline is None:
         return best
     cost = _cost(case, present, baseline.scores)
@@ -68,8 +47,28 @@ def scores(case: Case) -> Proposal:
     return replace(best, quality=f"{best.quality} {comparison}", figures=figures)
 
 
-def _is_vague(obstacle: Exception) -> bool:
-    return isinstance(obstacle, NoRepair) and obstacle.obstacle == "not_found"
+def _best(case: Case, problem: Problem, present: Mapping[str, Exact], baseline: Shrunk | None) -> Proposal:
+    """By linear programming, unless shrinking is cheaper or is all that works."""
+    shrunk = min(_by_shrinking(case, present, baseline, problem.demands), key=lambda each: each.cost, default=None)
+    try:
+        if problem.is_linear():
+            found = optimum(Program(problem, problem.start, linear=True), f"scores for {listing(list(present))}")
+        else:
+            found = _local_optimum(problem, baseline, None if shrunk is None else shrunk.cost)
+    except (NoRepair, clock.OutOfTime) as obstacle:
+        if shrunk is not None:
+            return shrunk
+        if isinstance(obstacle, NoRepair) and obstacle.obstacle == "not_found":
+            raise NoRepair("not_found", _why_not(problem.demands)) from None
+        raise
+    if shrunk is not None and shrunk.cost < found.cost:
+        if found.bound is None:
+            return shrunk
+        # Shrinking was optimal too, and lost less to rounding.
+        return replace(shrunk, optimum="global", bound=found.bound, quality=replace(found, cost=shrunk.cost).quality())
+    new = {name: x[problem.demands.kinds] for name, x in zip(present, found.point, strict=True)}
+    proposal = _proposal(case, present, new, problem.edit(found.point), found.quality())
+    return replace(proposal, bound=found.bound, optimum=found.optimum)
 
 
 def _problem(case: Case, present: Mapping[str, Exact]) -> Problem:
@@ -111,49 +110,42 @@ def _new_scores(case: Case, name: str, values: Exact) -> Edit:
     return Edit(rewritten_scores(case, name, rewrite), {column: values})
 
 
-def _local_optima(problem: Problem, baseline: Shrunk | None, to_beat: mpq | None) -> list[Found]:
+def _local_optimum(problem: Problem, baseline: Shrunk | None, to_beat: mpq | None) -> Found:
     """From the present scores; then, if that is cheap or has not worked, from the shrunk ones and from the middle."""
     demands, found = problem.demands, list[Found]()
     shrunk = [[p[demands.people].spread(len(demands)) for p in baseline.scores.values()]] if baseline else []
+    middle = [Exact.of(mpq(1, 2)).spread(len(demands))] * len(problem.start)
     is_small = len(demands) * len(problem.start) <= _SMALL
-    try:
-        for start in [
-            problem.start,
-            *shrunk,
-            [(p * 0 + 1) / 2 for p in problem.start],
-            *_one_at_a_time(problem, is_small),
-        ]:
+    with suppress(clock.OutOfTime):
+        found += _one_at_a_time(problem) if is_small else ()
+        for start in [problem.start, *shrunk, middle, *(each.point for each in found)]:
             if not is_small and any(to_beat is None or each.cost <= to_beat for each in found):
                 break
-            found += filter(None, [local_optimum(problem, start)])
-    except clock.OutOfTime:
-        if not found:
-            raise
-    return found
+            with suppress(clock.OutOfTime), clock.limit(_SECONDS_FOR_A_START if is_small else None):
+                found += filter(None, [local_optimum(problem, start)])
+            clock.tick()
+    if not found:
+        clock.tick()
+        raise NoRepair("not_found", "no local optimum was reached")
+    return min(found, key=lambda each: each.cost)
 
 
-def _one_at_a_time(problem: Problem, is_small: bool) -> Iterator[Point]:
+def _one_at_a_time(problem: Problem) -> Iterator[Found]:
     """The optimum when only one classifier changes, so that being free to change more never costs more."""
-    for free in range(len(problem.start)) if is_small else ():
+    for free in range(len(problem.start)):
         lows, highs = (
             [ends[k] if k == free else now for k, now in enumerate(problem.start)]
             for ends in (problem.lows, problem.highs)
         )
         if (alone := replace(problem, lows=lows, highs=highs)).is_linear():
             with suppress(NoRepair):
-                yield optimum(Program(alone, alone.start, linear=True), "scores").point
-
-
-def _by_program(case: Case, problem: Problem, present: Mapping[str, Exact], found: Found) -> Proposal:
-    new = {name: x[problem.demands.kinds] for name, x in zip(present, found.point, strict=True)}
-    proposal = _proposal(case, present, new, problem.edit(found.point), found.quality())
-    return replace(proposal, bound=found.bound, optimum="local" if found.bound is None else "global")
+                yield optimum(Program(alone, alone.start, linear=True), "scores").with_bound(None)
 
 
 def _by_shrinking(
     case: Case, present: Mapping[str, Exact], baseline: Shrunk | None, demands: Demands
 ) -> Iterator[Proposal]:
-    """A cohort's chances depend on everyone's scores at once and give no rows, so there more constants are tried."""
+    """Where a claim gives the linear program no rows, as one on a cohort does, more constants are tried."""
     options = [baseline]
     if len(demands.claims) < len(demands.names):
         for target in (Exact.min, Exact.max, lambda _: ZERO, lambda _: ONE):
@@ -185,11 +177,11 @@ def _cost(case: Case, old: Mapping[str, Exact], new: Mapping[str, Exact]) -> mpq
     return sum(map(case.mean, losses), ZERO)
 
 
-def _why_not(case: Case, demands: Demands) -> str:
+def _why_not(demands: Demands) -> str:
     modelled = {claim.name for claim in demands.claims}
     if others := [name for name in demands.names if name not in modelled]:
         return (
-            f"the chances in {claims_named(others)} depend on everyone's scores at once, so only shrinking the scores "
-            "toward a constant was tried, and even equal scores do not prove it"
+            f"no linear program describes {claims_named(others)}, which a cohort or an adversary over whole groups "
+            "decides. So only shrinking the scores toward a constant was tried, and even equal scores are not enough"
         )
-    return "shrinking toward the mean does not prove the claims, and neither does any local optimum that was reached"
+    return "check proves neither the scores shrunk to their mean nor any that linear programming led to"

@@ -15,6 +15,7 @@ from faircert.repairs.edits import Edit, Key, operand
 from faircert.repairs.levels import highest
 
 _STEP = mpq(1, 10**6)
+_SHORT = 10
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,7 @@ class Shrunk:
 def shrink(case: Case, scores: Mapping[str, Exact], targets: Mapping[str, mpq], claims: Sequence[str]) -> Shrunk | None:
     """Each score keeps one share of its distance from its target: the greatest at which the claims hold."""
     holds = case.tester(claims)
+    targets = {name: each if len(spell(each)) <= _SHORT else round(each, 6) for name, each in targets.items()}
 
     def edit(factor: mpq) -> Edit:
         clock.tick(f"shrinking by a factor of {show(factor)}")
@@ -50,4 +52,4 @@ def rewritten_scores(case: Case, name: str, rewrite: Callable[[object, str | Non
 
 
 def _blend(rule: object, target: mpq, factor: mpq) -> str | mpq:
-    return f"{spell(factor)} * {operand(rule)} + {spell((1 - factor) * target)}" if factor else target
+    return f"{spell(target)} + {spell(factor)} * ({operand(rule)} - {spell(target)})" if factor else target

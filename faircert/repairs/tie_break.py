@@ -55,7 +55,7 @@ def _weights(case: Case, slot: Slot) -> Proposal:
         f"{slot.name}: tie-break weights for each person",
         found.cost,
         "chance that the slot changes hands",
-        "local" if found.bound is None else "global",
+        found.optimum,
         found.quality(),
         found.bound,
     )

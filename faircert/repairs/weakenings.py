@@ -140,7 +140,7 @@ class _Dial:
         return self._short(excess / (farthest or ONE))
 
     def _by_bisection(self) -> mpq | float | None:
-        """For verdicts that come with no excess. Proofs get slow near the least level, so places come as time allows."""
+        """For verdicts with no excess. Proofs get slow near the least level, so places come as time allows."""
         level = ONE - STEP * (self.key == "min_ratio")
         while not self._holds(level):
             if self.key != "stretch" or level >= _GREATEST_STRETCH:

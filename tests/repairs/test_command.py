@@ -97,7 +97,13 @@ def test_the_folder_stands_alone_and_keeps_row_numbers(tmp_path):
     (source := tmp_path / "source").mkdir()
     (source / "rows.csv.gz").write_bytes(gzip.compress(b"9,1,no\n0,0,yes\n0,?,yes\n0.1,1,yes\n"))
     write(source, "u,v,distance\n2,4,0.25\n", "near.csv")
-    people = 'file = "rows.csv.gz"\nheader = ["x", "p", "kept"]\nwhere = "kept == \'yes\'"\nmissing = ["?"]\ndrop_incomplete = true'
+    people = """
+        file = "rows.csv.gz"
+        header = ["x", "p", "kept"]
+        where = "kept == 'yes'"
+        missing = ["?"]
+        drop_incomplete = true
+    """
     path = (
         repair(audit(source, people, 'file = "../source/near.csv"'), "scores").repairs["scores"].save(tmp_path / "out")
     )

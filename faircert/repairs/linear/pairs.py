@@ -13,6 +13,7 @@ from faircert.model import clock
 from faircert.model.exact import Exact, Floats, Rows
 from faircert.model.individual import IndividualClaim
 from faircert.model.metrics import ColumnMetric, Metric
+from faircert.model.numbers import ONE
 from faircert.model.surd import enclose
 from faircert.repairs.linear.problem import Demands
 
@@ -83,7 +84,9 @@ class Pairs:
         join = {"l1": np.add, "l2": np.hypot, "max": np.maximum}[metric.norm]
         distances: Floats = cdist(self._places[metric][us], self._places[metric], _NORMS[metric.norm])
         for codes, weight in metric.categories:
-            distances = join(distances, (codes[self._people[us], None] != codes[self._people]) * float(min(weight, 1)))
+            distances = join(
+                distances, (codes[self._people[us], None] != codes[self._people]) * float(min(weight, ONE))
+            )
         return np.minimum(distances, 1)
 
 

@@ -120,7 +120,8 @@ class Program:
                 return point, solution
 
     def knob_values(self) -> Floats:
-        return self.session.point()[np.array(self.knobs)]
+        values: Floats = self.session.point()[np.array(self.knobs)]
+        return values
 
     def strayed(self, point: Point, knobs: Floats) -> float:
         """How far the true chances at a point are from the tangent's."""

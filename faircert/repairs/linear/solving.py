@@ -13,7 +13,7 @@ from faircert.model import clock
 from faircert.model.errors import InputError
 from faircert.model.exact import Exact, Floats
 from faircert.model.numbers import ZERO, show, spell
-from faircert.repairs.case import NoRepair, claims_named
+from faircert.repairs.case import NoRepair, Optimum, claims_named
 from faircert.repairs.edits import variant
 from faircert.repairs.levels import round_down
 from faircert.repairs.linear.problem import Point, Problem, Term
@@ -34,6 +34,10 @@ class Found:
     point: Point
     cost: mpq
     bound: mpq | None = None
+
+    @property
+    def optimum(self) -> Optimum:
+        return "local" if self.bound is None else "global"
 
     def with_bound(self, bound: mpq | None) -> Found:
         return replace(self, bound=bound if bound is None or bound == self.cost else round_down(bound, mpq(1, 10**12)))
