@@ -11,6 +11,7 @@ from typing import Any
 
 from faircert.checker import certificate as certificates
 from faircert.checker import lottery
+from faircert.checker.certificate import Confirmed
 from faircert.checker.finding import Step, Verdict, require
 from faircert.files.lotteries import LotteryCohort
 from faircert.files.model import Model
@@ -23,7 +24,7 @@ from faircert.model.system import Question, System
 from faircert.results import ClaimResult, NoTruthValue, overall
 from faircert.search import families
 from faircert.search.options import Options
-from faircert.verdicts import Answer, CertificateLike, ModelLike, as_model, check, read_certificate
+from faircert.verdicts import CertificateLike, ModelLike, as_model, check, read_certificate
 
 
 class Receipt(Step, kw_only=True):
@@ -101,7 +102,7 @@ def draw(
     allow_unfair: bool = False,
     timeout: float | None = None,
 ) -> Draw:
-    """Draw from the certificate's lottery, or else one found now. Raises `DrawRefused` unless it is proved fair."""
+    """Draw from the certificate's lottery, or else one found now. Raises `DrawRefused` unless it is fair."""
     _require_seed(seed)
     model = as_model(model)
     with at(model._path):
@@ -112,12 +113,11 @@ def draw(
         answers = _published(model._system, questions, read_certificate(certificate))
     verdict = _verdict(answers)
     claims = {name: ClaimResult(*answer) for answer in answers for name in answer[0].names}
-    for _, proof, finding in answers:
-        if isinstance(proof, lottery.Proof) and not proof.lottery:
-            cause = f"no cohort meets the quotas ({'; '.join(finding.figures['conflict'])})" if proof.conflict else ""
-            raise DrawRefused(
-                f"nothing was drawn: {cause or proof.reason or 'there is no lottery'}", finding.verdict, claims
-            )
+    for question, proof, finding in answers:
+        if isinstance(question, LotteryQuestion) and not _entries(proof):
+            conflict = "; ".join(finding.figures.get("conflict", ()))
+            cause = f"no cohort meets the quotas ({conflict})" if conflict else finding.reason or "no lottery was found"
+            raise DrawRefused(f"nothing was drawn: {cause}", finding.verdict, claims)
     if verdict is not None and verdict != "proved" and not allow_unfair:
         raise DrawRefused(f"nothing was drawn: the claims on {cohort} are {verdict}", verdict, claims)
     with at(model._path), at(f"cohorts.{cohort}"):
@@ -160,7 +160,7 @@ def _questions(system: System, name: str) -> list[Question]:
     return [each for each in system.questions if isinstance(each, Pipeline) and each.cohort is cohort]
 
 
-def _search(model: Model, questions: Sequence[Question], timeout: float | None) -> list[Answer]:
+def _search(model: Model, questions: Sequence[Question], timeout: float | None) -> list[Confirmed]:
     if names := [name for question in questions for name in question.names]:
         return check(model, claims=names, timeout=timeout)._answers
     with clock.limit(timeout):
@@ -168,35 +168,35 @@ def _search(model: Model, questions: Sequence[Question], timeout: float | None) 
     return [(question, proof, certificates.confirm(question, proof)) for question, proof in proofs]
 
 
-def _published(system: System, questions: Sequence[Question], document: dict[str, Any]) -> list[Answer]:
+def _published(system: System, questions: Sequence[Question], document: dict[str, Any]) -> list[Confirmed]:
     if not any(question.names for question in questions):
         raise InputError("no claim is about this cohort, so no certificate covers it", "Add one, and check again.")
     return _confirmed(system, questions, document)
 
 
-def _confirmed(system: System, questions: Sequence[Question], document: dict[str, Any]) -> list[Answer]:
+def _confirmed(system: System, questions: Sequence[Question], document: dict[str, Any]) -> list[Confirmed]:
     answers = [answer for answer in certificates.confirm_certificate(system, document) if answer[0] in questions]
     require(len(answers) == len(questions), "it does not cover every claim on this cohort")
     return answers
 
 
-def _verdict(answers: Sequence[Answer]) -> Verdict | None:
+def _verdict(answers: Sequence[Confirmed]) -> Verdict | None:
     findings = [finding for question, _, finding in answers if question.names]
     return overall(each.verdict if each.evidence == "checked" else "unknown" for each in findings) if findings else None
 
 
-def _drawn(model: Model, name: str, seed: str, answers: Sequence[Answer]) -> Draw:
+def _drawn(model: Model, name: str, seed: str, answers: Sequence[Confirmed]) -> Draw:
     system, below = model._system, sampler.Sampler(name, seed).below
     assert system.people is not None
     cohort: Any = system.cohorts[name]
     verdict, fingerprint, warnings = _verdict(answers), None, list(system.warnings)
     if isinstance(cohort, LotteryCohort):
         ((question, proof, finding),) = answers
-        assert isinstance(question, LotteryQuestion) and isinstance(proof, lottery.Proof)
-        require(proof.lottery, "it holds no lottery")
-        people, fingerprint = _from_lottery(question, proof.lottery, below), finding.figures["fingerprint"]
-        if not proof.objective or proof.reason:
-            warnings.append(f"the lottery may not be the best by {question.objective}")
+        assert isinstance(question, LotteryQuestion)
+        require(_entries(proof), "it holds no lottery")
+        people, fingerprint = _from_lottery(question, _entries(proof), below), finding.figures["fingerprint"]
+        if not finding.figures["optimal"]:
+            warnings.append(f"the lottery was not shown to be the very best by {question.objective}")
     else:
         people = cohort.draw(below)
     if verdict != "proved":
@@ -214,6 +214,10 @@ def _drawn(model: Model, name: str, seed: str, answers: Sequence[Answer]) -> Dra
         certificate=certificates.issue(system, answers) if answers else None,
     )
     return Draw(receipt, model, warnings)
+
+
+def _entries(proof: Step | None) -> Sequence[lottery.Entry]:
+    return proof.lottery if isinstance(proof, lottery.Proof) else ()
 
 
 def _from_lottery(question: LotteryQuestion, entries: Sequence[lottery.Entry], below: selection.Below) -> list[int]:

@@ -7,10 +7,10 @@ import random
 import numpy as np
 import pytest
 from scipy.optimize import linprog
+from support import load
 
 import faircert
 from faircert.search.lottery.rounding import Rounding
-from support import load
 
 NEAR = 1e-7
 
