@@ -4,7 +4,6 @@
 faircert's rules meet the real constraint on the training split, and their test accuracy is at most 0.01 lower.
 """
 
-from dataclasses import replace
 from functools import partial
 
 import cvxpy
@@ -17,6 +16,8 @@ from benchmarks.harness import Row, in_process
 from faircert.learn import PreferenceClassifier
 
 _REGULARIZATION = 1e-3
+# All of COMPAS, and a sample of Adult: on the whole of it `dccp` runs for over five minutes.
+_MOST_ROWS = 4000
 # On Adult, Clarabel stalls just short of its tolerance, which `dccp` would otherwise take for a failure.
 _SOLVER = {"solver": cvxpy.CLARABEL, "accept_unknown": True}
 
@@ -24,8 +25,7 @@ _SOLVER = {"solver": cvxpy.CLARABEL, "accept_unknown": True}
 def run(settings):
     for name in ("COMPAS", "Adult"):
         train, test = datasets.read(name, settings.data_file).split(0)
-        if settings.quick:
-            train = replace(train, **{field: values[:1000] for field, values in vars(train).items()})
+        train = train.first(500 if settings.quick else _MOST_ROWS)
         ours, theirs = in_process(partial(_with_faircert, train), repeats=3), in_process(partial(_with_dccp, train))
         our_accuracy = ours.value.score(test.features, test.labels, sensitive_features=test.groups)
         their_accuracy = _accuracy(theirs.value, test)

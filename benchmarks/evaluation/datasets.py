@@ -24,6 +24,9 @@ class Sample:
         numbers = pd.get_dummies(features, drop_first=True).to_numpy(float)
         return Sample(numbers, labels.to_numpy(int), groups.to_numpy(str))
 
+    def first(self, count):
+        return Sample(self.features[:count], self.labels[:count], self.groups[:count])
+
     def split(self, seed):
         """70% to train on and 30% to test on, both scaled by the training part."""
         parts = train_test_split(np.arange(len(self.labels)), test_size=0.3, random_state=seed)
