@@ -23,6 +23,7 @@ from faircert.model.pairs.tree import Blocks, Tree
 from faircert.model.pairs.trend import Trend, plane, surplus
 
 _ROUNDS = 12
+_WORTHWHILE = 0.1
 _STEPS = 2**10
 _MOST_DISTANCES = 2**20
 Lengths = Sequence[Any]
@@ -120,7 +121,12 @@ class Design(Problem):
             far[:, active] = np.minimum(
                 lengths, near[:, active] + np.maximum(room, self.error) / np.maximum(weights, 1e-100)
             )
-            if not len(active := active[(bounds[active] >= bar) & (far[:, active] < lengths).any(axis=0)]):
+            if not len(
+                active := active[
+                    (bounds[active] >= bar)
+                    & (lengths - far[:, active] > _WORTHWHILE * (lengths - near[:, active])).any(axis=0)
+                ]
+            ):
                 break
         return bounds
 

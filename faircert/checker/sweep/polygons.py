@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from faircert.model.circuit import Circuit, Gate
+from faircert.model.circuit import Circuit
+from faircert.model.diagrams import Gate
 from faircert.model.exact import Floats
 from faircert.model.outcomes import Outcome
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from gmpy2 import mpq
@@ -73,7 +74,9 @@ class Problem(ABC):
         return float(floor) - self.error
 
     def allowed(self, lengths: Sequence[Floats | float]) -> Floats:
-        total = np.float64(self.tolerance)
+        total: Any = self.tolerance
         for ruler, length in zip(self.tree.space.rulers, lengths, strict=True):
-            total = total + ruler.weight * np.minimum(length, 1)  # type: ignore[assignment]
+            term = np.minimum(length, 1)
+            term *= ruler.weight
+            total = total + term
         return np.asarray(total)

@@ -19,7 +19,7 @@ from faircert.model.exact import Exact, Floats, Rows, combine
 from faircert.model.metrics import Metric
 from faircert.model.pairs.space import Ruler, Space
 
-LEAF = 16
+LEAF = 8
 FEW = 128
 """Up to this many kinds of people, one leaf holds them all."""
 
@@ -126,7 +126,7 @@ def _kinds(exact: Sequence[Exact], floats: Sequence[Floats], rows: Rows) -> Rows
 
 def _arranged(space: Space, keys: Floats, depth: int) -> Rows:
     """Halve each node across the axis on which it is widest. Values count too, but for little unless they are noisy."""
-    scales, caps = np.full(len(keys), 1 / (2 * space.dimension + 1)), np.full(len(keys), np.inf)
+    scales, caps = np.full(len(keys), 2 / (space.dimension + 1)), np.full(len(keys), np.inf)
     scales[: len(space.points)] = 0
     for ruler in space.rulers:
         scales[ruler.numeric] = ruler.weight or 1

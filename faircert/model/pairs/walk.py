@@ -41,7 +41,8 @@ class Batch(NamedTuple):
         return Batch(self.level, self.a[which], self.b[which], self.bounds[which])
 
     def above(self, bar: float) -> Batch:
-        return self.take(np.flatnonzero(~(self.bounds < bar)))
+        closed = self.bounds < bar
+        return self.take(np.flatnonzero(~closed)) if closed.any() else self
 
     def pieces(self, size: int) -> list[Batch]:
         return [self.take(slice(start, start + size)) for start in range(0, len(self.a), size)]
@@ -79,6 +80,8 @@ def greatest(problem: Problem, worst: Worst) -> Worst:
     if not tree.depth:
         everyone = np.arange(tree.leaf)
         return _examine(problem, everyone[:, None], everyone[None], worst)
+    # After one large array is freed, glibc keeps freed memory for reuse, and temporaries stop causing page faults.
+    np.empty(30 * 2**20, dtype=np.uint8)
     batch, count = root(), -(-len(tree.people) // PEOPLE_PER_TASK)
     try:
         for worst in _first_guesses(problem, worst):  # noqa: B020
@@ -88,7 +91,8 @@ def greatest(problem: Problem, worst: Worst) -> Worst:
             batch = halved(problem, batch, problem.bar(worst.excess))
     except clock.OutOfTime:
         raise _unfinished(problem, worst, batch.bounds.max()) from None
-    return _in_waves(problem, batch.pieces(-(-len(batch.a) // count) or 1), worst)
+    batches = batch.pieces(-(-len(batch.a) // count) or 1)
+    return _in_waves(problem, sorted(batches, key=lambda each: -each.bounds.max()), worst)
 
 
 def root() -> Batch:
@@ -140,7 +144,7 @@ def _unfinished(problem: Problem, worst: Worst, bound: float) -> Unfinished:
 
 
 def explore(task: Task, problem: Problem) -> Progress:
-    """Depth first, so that memory stays small, and highest bounds first."""
+    """Depth first, so that memory stays small and neighbouring blocks are read together."""
     tree, worst, stack = problem.tree, task.worst, [task.batch]
     try:
         with clock.limit(task.deadline - time.time()):
@@ -163,13 +167,12 @@ def explore(task: Task, problem: Problem) -> Progress:
 
 
 def halved(problem: Problem, batch: Batch, bar: float) -> Batch:
-    """The blocks of the next level that may reach the bar, highest bound first."""
+    """The blocks of the next level that may reach the bar."""
     a, b = (
         (2 * nodes[:, None] + halves).ravel() for nodes, halves in ((batch.a, [0, 0, 1, 1]), (batch.b, [0, 1, 0, 1]))
     )
     bounds = problem.bound(Blocks(problem.tree, batch.level + 1, a, b), bar)
-    children = Batch(batch.level + 1, a, b, bounds).above(bar)
-    return children.take(np.argsort(-children.bounds))
+    return Batch(batch.level + 1, a, b, bounds).above(bar)
 
 
 def _examine(problem: Problem, us: Rows, vs: Rows, worst: Worst) -> Worst:
