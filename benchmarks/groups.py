@@ -1,11 +1,16 @@
-"""A parity audit over three columns, beside pandas with Fairlearn's MetricFrame."""
+"""A parity audit over three columns, beside pandas with Fairlearn's MetricFrame.
+
+Run on its own, this module prints how closely some design questions are settled instead.
+"""
 
 import json
+import time
 from fractions import Fraction
 
 import numpy as np
 import polars as pl
 
+import faircert
 from benchmarks.harness import Row, faircert_process, whole_process
 
 MODEL = """
@@ -56,3 +61,37 @@ def run(settings):
     yield Row(
         f"Parity over three columns, {count:,} rows", ours, "pandas and Fairlearn", theirs, agree=agree, at_least=5
     )
+
+
+def design(size, promises, *, weight=1, tolerance=0):
+    """The OR of two classifiers that promise parity, on two groups of this size."""
+    rng = np.random.default_rng(0)
+    people = {"g": np.repeat([0, 1], size), "x": rng.random(2 * size).round(4), "w": rng.integers(1, 31, 2 * size)}
+    model = faircert.Model(people, weight=weight)
+    model.metric("m", columns={"x": 1})
+    first, second = (model.classifier(name, parity={"groups": ["g"]}, **promises) for name in "ab")
+    model.claim("c", first | second, kind="parity", groups=["g"], tolerance=tolerance)
+    return model
+
+
+def print_designs():
+    fair = {"metric": "m"}
+    designs = {
+        "2 × 20": design(20, {}),
+        "2 × 20, tolerance 0.5": design(20, {}, tolerance=0.5),
+        "2 × 20, weights from 1 to 30": design(20, {}, weight="w"),
+        "2 × 4, also fair under a metric": design(4, fair),
+        "2 × 20, also fair under a metric": design(20, fair),
+        "2 × 20, also fair under a metric, tolerance 0.05": design(20, fair, tolerance=0.05),
+        "2 × 2,000": design(2000, {}),
+        "2 × 1,500, also fair under a metric": design(1500, fair),
+    }
+    for name, model in designs.items():
+        start = time.process_time()
+        found = faircert.check(model).claims["c"]
+        bounds = f"{float(found.excess):.6g} | {float(found.excess_bound):.6g}"
+        print(f"| {name} | {found.verdict} | {bounds} | {time.process_time() - start:.1f} s |", flush=True)
+
+
+if __name__ == "__main__":
+    print_designs()

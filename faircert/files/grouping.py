@@ -6,12 +6,13 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
+from gmpy2 import mpq
 
 from faircert.files.context import Context
-from faircert.model.columns import fold, value_key
+from faircert.model.columns import Labels, fold, plain_number, value_key
 from faircert.model.errors import InputError, at, quoted
 from faircert.model.exact import Exact, Mask, Rows, combine
-from faircert.model.numbers import show
+from faircert.model.numbers import ZERO, show
 from faircert.model.rates import Cells, Group
 
 
@@ -26,7 +27,7 @@ class Splitter:
         people = context.people
         self.needed = np.zeros(len(people), dtype=bool)
         self.needed[rows] = True
-        labels = {}
+        labels: dict[str, Labels] = {}
         for key, columns in (("given", given), ("groups", groups), ("subgroups", more)):
             with context.warnings.at(key):
                 labels |= {column: people.labels(column, self.needed) for column in columns}
@@ -37,9 +38,11 @@ class Splitter:
         self._values = {
             column: [each.names[code] for code in each.codes[someone].tolist()] for column, each in labels.items()
         }
+        ordered = sorted({value for values in self._values.values() for value in values}, key=_sort_key)
+        self._places = {value: place for place, value in enumerate(ordered)}
 
     def groups(self, columns: Sequence[str]) -> list[Group]:
-        """The combinations of these columns' values that occur, within each stratum."""
+        """The combinations of these columns' values that occur within each stratum, in order."""
         members: dict[tuple[str, ...], list[int]] = {}
         for cell, key in enumerate(zip(*(self._values[column] for column in (*self.given, *columns)), strict=True)):
             members.setdefault(key, []).append(cell)
@@ -51,7 +54,7 @@ class Splitter:
                 self.cells,
                 cells,
             )
-            for key, cells in members.items()
+            for key, cells in sorted(members.items(), key=lambda item: [self._places[value] for value in item[0]])
         ]
 
     def dropped(self) -> list[tuple[Mapping[str, str | None], int]]:
@@ -82,6 +85,11 @@ def by_stratum(groups: Iterable[Group]) -> list[list[Group]]:
 
 def described(values: Mapping[str, str]) -> str:
     return ", ".join(f"{column} = {quoted(value)}" for column, value in values.items())
+
+
+def _sort_key(value: str) -> tuple[bool, mpq, str]:
+    number = plain_number(fold(value))
+    return number is None, number or ZERO, fold(value)
 
 
 def _require_distinct(groups: Sequence[str], columns: Sequence[str]) -> None:

@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
-
 from faircert.files.context import Context
 from faircert.files.documents import Section, validate
 from faircert.files.parity import ParityClaimSection, read_parity, read_parity_promise
 from faircert.files.preferences import ImpactSection, TreatmentSection, read_impact, read_treatment
-from faircert.model.errors import TooLarge, quoted
 from faircert.model.groups import GroupClaim
 
 __all__ = ["GROUP_SECTIONS", "read_group_claim", "read_parity_promise"]
@@ -27,9 +24,7 @@ def read_group_claim(name: str, kind: str, table: object, context: Context) -> G
         claim = read_treatment(name, validate(table, TreatmentSection), context)
     else:
         claim = read_impact(name, validate(table, ImpactSection), context)
-    with suppress(TooLarge):
-        if _is_same_for_everyone(claim):
-            context.warnings.add(f"the outcome {quoted(claim.text)} is the same for everyone, so the claim says little")
+    context.warn_if_same_for_everyone(claim.text, lambda: _is_same_for_everyone(claim))
     return claim
 
 

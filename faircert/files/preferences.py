@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Literal
 
 from faircert.files.context import Context, non_negative
+from faircert.files.documents import Number
 from faircert.files.grouping import Splitter, described
 from faircert.files.schema import ClaimSection
 from faircert.model.classifiers import Classifier, Known
@@ -50,11 +51,15 @@ def read_treatment(name: str, section: TreatmentSection, context: Context) -> Gr
     for group in groups:
         value = group.values[column]
         swapped = {each: _applied(each, value, rules[each], splitter.needed, context) for each in rules}
-        others[group] = Scenario(outcome, {**context.classifiers, **swapped}, {"rules": value})
-    return _claim(name, section, splitter, own, lambda group: [others[g] for g in groups if g is not group], context)
+        others[value] = Scenario(outcome, {**context.classifiers, **swapped}, {"rules": value})
+
+    def alternatives(group: Group) -> list[Scenario]:
+        return [scenario for value, scenario in others.items() if value != group.values[column]]
+
+    return _claim(name, section, splitter, own, alternatives, context)
 
 
-def _rules(outcome: Outcome, column: str, context: Context) -> dict[str, dict[str, int | float | str]]:
+def _rules(outcome: Outcome, column: str, context: Context) -> dict[str, dict[str, Number]]:
     """The formula for each group, in each of the outcome's classifiers that has one."""
     rules = {}
     for name in outcome.names():
@@ -72,7 +77,7 @@ def _rules(outcome: Outcome, column: str, context: Context) -> dict[str, dict[st
     return rules
 
 
-def _applied(name: str, value: str, rules: Mapping[str, int | float | str], needed: Mask, context: Context) -> Known:
+def _applied(name: str, value: str, rules: Mapping[str, Number], needed: Mask, context: Context) -> Known:
     """A classifier that applies one group's rule to everyone."""
     with context.warnings.at(f"the rule of {name} for {quoted(value)}, applied to the other groups"):
         scores = context.people.numbers(rules[value_key(value)], needed)

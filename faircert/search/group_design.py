@@ -23,7 +23,8 @@ from faircert.search.relaxation import Relaxation, meetings
 from faircert.search.replies import Witness
 from faircert.solvers.smt import Solver
 
-_FIRST_STARTS = 3
+_MOST_STARTS, _CLIMBED_VARIABLES = 3, 1000
+"""Before a comparison's first bound, which a large problem must not wait long for."""
 _Z3_VARIABLES = 12
 _SECONDS_ONCE_REFUTED = 20.0
 """For narrowing the excess, if the user set no limit."""
@@ -73,7 +74,8 @@ class _Case:
     def advance(self) -> bool:
         """Whether there was anything left to try."""
         if self._waiting is None:
-            for _ in range(_FIRST_STARTS):
+            variables = sum(map(len, self._witness.claim.choices.values()))
+            for _ in range(min(_MOST_STARTS, _CLIMBED_VARIABLES // variables)):
                 self._witness.climb_from_random(self.comparison)
             self._waiting = self._relaxations()
             return True

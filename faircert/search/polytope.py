@@ -94,7 +94,7 @@ class Polytope:
         """Constrain each variable to the one that is farthest below its due, and above. Whether any pair was new."""
         if self.promised.metric is None or len(self.choices) <= _FEW_VARIABLES:
             return False
-        found = []
+        found: list[Pair] = []
         for block, reach in self._reaches():
             gaps = point[block, None] - point
             for over in (gaps - reach, -gaps - reach):

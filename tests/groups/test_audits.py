@@ -83,6 +83,8 @@ def test_preferences_are_what_their_definitions_say(tmp_path, seed):
     envy = max(rate(g, text, h) - rate(g, text, g) for g in groups for h in groups)
     loss = max(rate(g, baseline, g) - rate(g, text, g) for g in groups)
     assert excess(kind="preferred_treatment") == envy
+    listed = answer(tmp_path, rows, classifiers, {"outcome": text, "kind": "preferred_treatment"}).rates["groups"]
+    assert len(listed) == len(groups) ** 2
     assert excess(kind="preferred_impact", baseline=baseline, tolerance=0.01) == max(loss - Fraction(1, 100), 0)
 
 

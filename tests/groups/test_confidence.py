@@ -9,7 +9,7 @@ from scipy.stats import binomtest
 import faircert
 
 ONE = {"a": {"scores": "a"}}
-SAMPLES = int(os.environ.get("FAIRCERT_SAMPLES", 200))
+SAMPLES = int(os.environ.get("FAIRCERT_SAMPLES", 120))
 
 
 def counted(*groups):

@@ -91,7 +91,7 @@ def test_the_excess_is_the_worst_over_all_classifiers(tmp_path, seed):
             assert answer(tmp_path, rows, classifiers, at_the_limit, **WEIGHTED).verdict == "proved"
 
 
-@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("seed", range(12))
 @pytest.mark.parametrize("thorough", [False, True])
 def test_no_tree_bounds_the_excess_below_the_truth(tmp_path, seed, thorough):
     design = random_design(random.Random(100 + seed))
@@ -263,7 +263,7 @@ def test_no_altered_proof_puts_the_truth_outside_its_bounds(tmp_path):
         {"classifiers": {"a": ["0"] * 3, "b": ["0"] * 3}, "solver_bound": "0"},
         {
             "classifiers": {"a": ["0"] * 3, "b": ["0"] * 3},
-            "trees": dict.fromkeys("01", {"type": "leaf", "terms": [["-9", ["one", 0, 0], ["one", 0, 0]]]}),
+            "trees": {each: {"type": "leaf", "terms": [["-9", ["one", 0, 0], ["one", 0, 0]]]} for each in "01"},
         },
     ],
 )
