@@ -43,7 +43,7 @@ def quotas(case: Case) -> Proposal:
             raise NoRepair(
                 "not_applicable",
                 f"cohort {name} has the mechanism {mechanism} and no quotas. No method changes a mechanism, but "
-                "permute_then_classify is fair for every fair classifier, and with no mechanism check finds a lottery",
+                "permute_then_classify is fair for every fair classifier, and with none, check seeks a fair lottery",
             )
     return joined(
         {name: _least_easing(case, lotteries[name]) for name in case.changeable(lotteries, "cohort with quotas")}

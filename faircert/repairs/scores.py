@@ -181,7 +181,7 @@ def _why_not(demands: Demands) -> str:
     modelled = {claim.name for claim in demands.claims}
     if others := [name for name in demands.names if name not in modelled]:
         return (
-            f"no linear program describes {claims_named(others)}, which a cohort or an adversary over whole groups "
-            "decides. So only shrinking the scores toward a constant was tried, and even equal scores are not enough"
+            f"faircert has no linear program for {claims_named(others)}, which a cohort or an adversary over "
+            "whole groups decides. Only shrinking toward a constant was tried, and even equal scores are not enough"
         )
     return "check proves neither the scores shrunk to their mean nor any that linear programming led to"

@@ -75,6 +75,6 @@ def _corrections(case: Case, name: str, thinned: list[str]) -> Iterator[str]:
     """Classifiers that already thin this presence in some claim."""
     beside = {other for claim in case.result.claims if name in case.uses(claim) for other in case.uses(claim)}
     for other, part in case.system.classifiers.items():
-        is_free = other in beside and other not in thinned and case.given("classifiers", other) is not None
+        is_free = other in beside - {*thinned, *case.baselines} and case.given("classifiers", other) is not None
         if is_free and isinstance(part, Known) and (part.scores * _rates(case, name)).constant():
             yield other

@@ -13,7 +13,7 @@ from gmpy2 import mpq
 
 from faircert.model import clock
 from faircert.model.errors import InputError
-from faircert.model.numbers import ONE, ZERO, from_fraction, to_fraction, to_number
+from faircert.model.numbers import ONE, ZERO, from_fraction, show, to_fraction, to_number
 from faircert.model.system import Question
 from faircert.repairs.case import Case
 from faircert.repairs.edits import Edit, variant
@@ -84,7 +84,7 @@ class _Dial:
     def _answer(self, level: mpq) -> ClaimResult | None:
         """None if the key does not take that value."""
         if level not in self._answers:
-            clock.tick(f"{self.claims[0]}: trying {self.key} {float(self._value(level)):.6g}")
+            clock.tick(f"{self.claims[0]}: trying {self.key} {show(self._value(level))}")
             edit = Edit({("claims", claim, self.key): self._value(level) for claim in self.claims})
             try:
                 self._answers[level] = self.case.answer(variant(self.case.model, edit), self.claims[0])

@@ -18,11 +18,11 @@ def population(seed, count=9):
     return columns | {"g": ["abc"[i % 3] for i in range(count)], "w": [source.randint(1, 4) for _ in range(count)]}
 
 
-def individual_rows(people, slope, norm):
-    """Rows of A x ≤ b, for chances that are slope × x plus a constant, as (terms, pair, allowance)."""
+def individual_rows(people, norm):
+    """Each pair as a row over the chances, with its limit."""
     places = np.array([people["x"], people["y"]]).T * 0.6
-    for u, v in itertools.permutations(range(len(slope)), 2):
-        row = np.zeros(len(slope))
+    for u, v in itertools.permutations(range(len(places)), 2):
+        row = np.zeros(len(places))
         row[[u, v]] = 1, -1
         yield row, min(1, np.linalg.norm(places[u] - places[v], {"l1": 1, "l2": 2, "max": np.inf}[norm]))
 
@@ -33,12 +33,12 @@ def parity_rows(people, tolerance, factor=1):
 
 
 def least_change(people, rows, slope, intercept):
-    count, weights = len(slope), np.array(people["w"]) / sum(people["w"])
+    weights = np.array(people["w"]) / sum(people["w"])
     a, b = np.array([row for row, _ in rows]), np.array([limit for _, limit in rows])
     a, b = a * slope, b - a @ (intercept + slope * people["p"])
     bounds = [(0, 1 - p) for p in people["p"]] + [(0, p) for p in people["p"]]
     solved = linprog(np.tile(weights, 2), np.hstack([a, -a]), b, bounds=bounds)
-    assert count and solved.status in (0, 2)
+    assert solved.status in (0, 2)
     return solved.fun if solved.status == 0 else None
 
 
@@ -63,7 +63,7 @@ def test_a_linear_problem_gets_its_optimum_or_a_proof_that_there_is_none(seed):
         ("xor(mine, theirs)", 1 - 2 * q, q),
     ][seed % 5]
     model.claim("similar", outcome, metric="merit")
-    rows = list(individual_rows(people, slope, norm))
+    rows = list(individual_rows(people, norm))
     if seed % 2:
         limit = [{"tolerance": 0}, {"tolerance": 0.02}, {"min_ratio": 0.9}][seed // 2 % 3]
         model.claim("groups", outcome, kind="parity", groups=["g"], **limit)
@@ -81,7 +81,7 @@ def test_the_greatest_utility_is_the_program_of_dwork_et_al(repaired):
     people = population(1)
     model = model_of(people)
     model.claim("similar", "mine", metric="merit")
-    a, b = zip(*individual_rows(people, people["p"], "l1"), strict=True)
+    a, b = zip(*individual_rows(people, "l1"), strict=True)
     gains = np.array(people["w"]) / sum(people["w"]) * (np.array(people["q"]) - 0.5)
     found, _ = repaired(model, "scores", utility="q - 0.5")
     assert float(found.figures["utility"]) == pytest.approx(-linprog(-gains, a, b, bounds=(0, 1)).fun, abs=2e-6)
@@ -94,7 +94,7 @@ def test_changing_both_classifiers_costs_no_more_than_shrinking_or_than_changing
     model.claim("similar", ["mine or theirs", "mine and theirs"][seed % 2], metric="merit")
     found, _ = repaired(model, "scores")
     weights, (p, q) = np.array(people["w"]) / sum(people["w"]), np.array([people["p"], people["q"]])
-    a, b = map(np.array, zip(*individual_rows(people, p, "l1"), strict=True))
+    a, b = map(np.array, zip(*individual_rows(people, "l1"), strict=True))
 
     def holds(factor):
         mine, theirs = (weights @ s + factor * (s - weights @ s) for s in (p, q))
@@ -176,3 +176,13 @@ def test_the_classifier_of_a_cohort_is_shrunk(repaired):
     model.cohort("team", 1, mechanism="weighted_sampling", classifier="screen")
     model.claim("fair", "team", metric=model.metric("merit", columns={"p": 1}))
     assert float(repaired(model, "scores")[0].cost) == pytest.approx(0.04, abs=1e-6)
+
+
+def test_numbers_beyond_the_range_of_floats(repaired):
+    model = faircert.Model({"x": [0, 0.25, "1e400"], "p": [0, 1, 1]})
+    model.metric("merit", columns={"x": 1})
+    model.claim("fair", model.classifier("rule", scores="p"), metric="merit")
+    model.claim("loose", "rule", metric="merit", stretch="1e400", tolerance="1e400")
+    assert repaired(model, "scores")[0].cost == Fraction(1, 4)
+    assert repaired(model, "scores", utility="1e400 * (p - 0.5)")[0].figures["utility"] == Fraction(5, 24) * 10**400
+    assert repair(model).weakenings["loose"].stretch == 0

@@ -13,9 +13,9 @@ from faircert.model import clock
 from faircert.model.exact import Exact, Floats, Rows
 from faircert.model.individual import IndividualClaim
 from faircert.model.metrics import ColumnMetric, Metric
-from faircert.model.numbers import ONE
 from faircert.model.surd import enclose
 from faircert.repairs.linear.problem import Demands
+from faircert.solvers.highs import to_float
 
 _NEIGHBOURS = 24
 _FOR_EACH = 3
@@ -69,9 +69,9 @@ class Pairs:
         everyone = np.arange(len(self.kinds))
         for us in np.array_split(everyone, min(len(everyone), 1 + len(everyone) ** 2 // _BLOCK)):
             clock.tick()
-            allowed = np.full((len(us), len(everyone)), float(self.allowance.tolerance))
+            allowed = np.full((len(us), len(everyone)), to_float(self.allowance.tolerance))
             for metric, weight in self.allowance.weights:
-                allowed += float(min(weight * self.allowance.stretch, mpq(10**12))) * self._distances(metric, us)
+                allowed += to_float(weight * self.allowance.stretch) * self._distances(metric, us)
             yield us, everyone, allowed
 
     def _embedded(self, metric: ColumnMetric) -> Floats:
@@ -84,9 +84,7 @@ class Pairs:
         join = {"l1": np.add, "l2": np.hypot, "max": np.maximum}[metric.norm]
         distances: Floats = cdist(self._places[metric][us], self._places[metric], _NORMS[metric.norm])
         for codes, weight in metric.categories:
-            distances = join(
-                distances, (codes[self._people[us], None] != codes[self._people]) * float(min(weight, ONE))
-            )
+            distances = join(distances, (codes[self._people[us], None] != codes[self._people]) * to_float(weight))
         return np.minimum(distances, 1)
 
 

@@ -52,20 +52,10 @@ class _Tie(NamedTuple):
     slack: Mapping[int, mpq]
 
 
-class _Session(Session):
-    def set_row(self, row: int, new: Row) -> None:
-        """Replace a row, and keep the basis."""
-        old, self.program.rows[row] = self.program.rows[row], new
-        for variable in old.terms.keys() | new.terms.keys():
-            if old.terms.get(variable) != new.terms.get(variable):
-                self._solver.changeCoeff(row, variable, to_float(new.terms.get(variable)))
-        self._limit(~row, new.low, new.high)
-
-
 class Program:
     def __init__(self, problem: Problem, point: Point, *, linear: bool) -> None:
         self.problem, self.demands, self.linear, self._point = problem, problem.demands, linear, point
-        self.session = _Session(LinearProgram())
+        self.session = Session(LinearProgram())
         self.session.set_option("primal_feasibility_tolerance", 1e-9)
         self.session.set_option("dual_feasibility_tolerance", 1e-9)
         self._scale = sum((abs(term.up).sum() for term in problem.terms), ZERO) or ONE
@@ -73,6 +63,7 @@ class Program:
         self._ties: dict[tuple[View, int], _Tie] = {}
         self._rates: list[tuple[GroupClaim, Rate, _Tie]] = []
         self._limits: dict[object, _Limit] = {}
+        self._compared: dict[tuple[IndividualClaim, View], list[tuple[int, int]]] = {}
         self._margins: dict[str, mpq] = {}
         self._cuts = 0
         self.knobs = [self._knob(*each) for each in zip(problem.start, problem.lows, problem.highs, strict=True)]
@@ -98,6 +89,12 @@ class Program:
             highs = (point[knob] + reach).minimum(self.problem.highs[knob]).tolist()
             for variable, low, high in zip(variables, lows, highs, strict=True):
                 self.session.set_bounds(variable, low, high)
+
+    def adopt_pairs(self, other: Program) -> None:
+        """Start with the pairs that mattered in another program for the same claims."""
+        self._pairs = other._pairs
+        for (claim, view), pairs in other._compared.items():
+            self._compare(claim, view, pairs)
 
     def settle(self) -> Floats | None:
         """The knobs at the optimum in floating point, once no pair lacks its row. None if there is no optimum."""
@@ -138,7 +135,7 @@ class Program:
         return self.problem.within([Exact(np.rint(values * 1e12).astype(np.int64), 10**12) for values in knobs])
 
     def value(self) -> float:
-        return self.session.value() * float(self._scale)
+        return self.session.value() * to_float(self._scale)
 
     def exact_value(self, variables: list[mpq]) -> mpq:
         return self.session.program.value(variables) * self._scale
@@ -242,11 +239,15 @@ class Program:
             for view in self.demands.views(claim):
                 margin = float(self._margins.get(claim.name, ZERO))
                 found = pairs.broken(self._estimates(view, knobs), margin, among_all=among_all)
-                fresh = [pair for pair in found if (claim, view, pair) not in self._limits]
-                for pair, allowed in zip(fresh, pairs.allowed(fresh) if fresh else [], strict=True):
-                    u, v = (self._chance(view, kind) for kind in pair)
-                    self._limit((claim, view, pair), claim.name, Row({u: ONE, v: -ONE}, ZERO), allowed)
+                self._compare(claim, view, found)
         return len(self._limits) > before
+
+    def _compare(self, claim: IndividualClaim, view: View, pairs: list[tuple[int, int]]) -> None:
+        fresh = [pair for pair in pairs if (claim, view, pair) not in self._limits]
+        self._compared.setdefault((claim, view), []).extend(fresh)
+        for pair, allowed in zip(fresh, self._pairs[claim].allowed(fresh) if fresh else [], strict=True):
+            u, v = (self._chance(view, kind) for kind in pair)
+            self._limit((claim, view, pair), claim.name, Row({u: ONE, v: -ONE}, ZERO), allowed)
 
     def _estimates(self, view: View, knobs: Floats) -> Floats:
         """Each kind's chance as the program sees it."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -12,12 +13,13 @@ from gmpy2 import mpq
 from faircert.model import clock
 from faircert.model.errors import InputError
 from faircert.model.exact import Exact, Floats
-from faircert.model.numbers import ZERO, show, spell
+from faircert.model.numbers import ONE, ZERO, show, spell
 from faircert.repairs.case import NoRepair, Optimum, claims_named
 from faircert.repairs.edits import variant
 from faircert.repairs.levels import round_down
 from faircert.repairs.linear.problem import Point, Problem, Term
 from faircert.repairs.linear.program import Program
+from faircert.solvers.highs import to_float
 
 _PLACES = (6, 8)
 _SHORT = 10
@@ -25,6 +27,8 @@ _EXACT_ROWS = 5000
 """A larger program is solved exactly only if rounding fails."""
 _NEGLIGIBLE = 1e-6
 _STEPS = 60
+_REACHES = (mpq(1, 10**4), ONE)
+"""How far a correction may move a knob. A short reach keeps it from meeting new pairs one at a time."""
 
 
 @dataclass(frozen=True)
@@ -48,7 +52,7 @@ class Found:
         dual = f"the dual of its linear program shows that no cost below {show(self.bound)} is possible"
         if self.bound == self.cost:
             return f"It is optimal: {dual}."
-        return f"It is optimal but for rounding, which adds at most {float(self.cost - self.bound):.1e}: {dual}."
+        return f"It is optimal but for rounding, which adds at most {to_float(self.cost - self.bound):.1e}: {dual}."
 
 
 class Vertex(NamedTuple):
@@ -67,7 +71,7 @@ def optimum(program: Program, what: str) -> Found:
         point, _, bound = least_cost(program, what)
     else:
         bound = _bound(program, {i: mpq(dual) for i, dual in enumerate(program.session.duals().tolist()) if dual})
-    found = _written(program, point, float(program.value() if bound is None else bound) + _NEGLIGIBLE)
+    found = _written(program, point, to_float(bound, program.value()) + _NEGLIGIBLE)
     if found is None:
         raise NoRepair("not_found", f"the linear program's optimum leads to no {what} that check proves")
     return found.with_bound(bound)
@@ -149,7 +153,7 @@ def _candidates(program: Program, exact: Point | None) -> Iterator[Point]:
         if not failed:
             yield point
         else:
-            yield from _corrected(problem, point)
+            yield from _corrected(program, point)
     if program.linear:
         program.leave_room({})
         if (exact := exact or program.exact()[0]) is not None and not _unproved(problem, exact):
@@ -180,19 +184,21 @@ def _rounded(problem: Problem, knobs: Floats, places: int) -> Point:
     return problem.within(list(map(Exact.where, unmoved, problem.start, grid)))
 
 
-def _corrected(problem: Problem, point: Point) -> Iterator[Point]:
-    """Equalities leave no room to round in. The nearest exact solution is a vertex, so it moves few knobs."""
-    everything = list(range(len(point)))
+def _corrected(program: Program, point: Point) -> Iterator[Point]:
+    """Equalities leave no room to round in. The nearest exact solution is a vertex, so few knobs become fractions."""
+    problem, everything = program.problem, range(len(point))
     terms = [Term(term.view, problem.chance(term.view, point), Exact.of(1), Exact.of(1)) for term in problem.terms]
-    for free in [everything, *([knob] for knob in everything if len(point) > 1)]:
-        lows, highs = (
-            [ends[k] if k in free else point[k] for k in everything] for ends in (problem.lows, problem.highs)
-        )
+    choices = [everything, *([knob] for knob in everything if len(point) > 1 and not program.linear)]
+    for reach, free in itertools.product(_REACHES, choices):
+        lows = [(x - reach * (k in free)).maximum(problem.lows[k]) for k, x in enumerate(point)]
+        highs = [(x + reach * (k in free)).minimum(problem.highs[k]) for k, x in enumerate(point)]
         nearest = replace(problem, terms=terms, start=point, lows=lows, highs=highs)
         if nearest.is_linear():
-            exact = Program(nearest, point, linear=True).exact()[0]
-            if exact is not None and not _unproved(problem, exact):
+            correction = Program(nearest, point, linear=True)
+            correction.adopt_pairs(program)
+            if (exact := correction.exact()[0]) is not None and not _unproved(problem, exact):
                 yield exact
+                return
 
 
 def _is_short(problem: Problem, point: Point) -> bool:
