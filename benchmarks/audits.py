@@ -40,11 +40,11 @@ class Table:
         cells = {**dict(zip(self.names, self.points.T, strict=True)), "score": self.scores}
         polars.DataFrame(cells).write_csv(folder / "people.csv")
 
-    def check(self, outcome="known", *, stretch=1, sections="", where="", arguments=()):
+    def check(self, outcome="known", *, stretch=1, sections="", arguments=()):
         weights = ", ".join(f"{name} = {self.weight}" for name in self.names)
         path = self.folder / "model.toml"
         path.write_text(
-            f'[people]\nfile = "people.csv"\n{where}\n'
+            '[people]\nfile = "people.csv"\n'
             f'[metrics.merit]\ncolumns = {{ {weights} }}\nnorm = "{self.norm}"\n'
             f'[classifiers.known]\nscores = "score"\n{sections}\n'
             f'[claims.fair]\noutcome = "{outcome}"\nmetric = "merit"\nstretch = {stretch}\n'
@@ -109,8 +109,23 @@ def designs(settings, count):
         yield Row(work, ours, "faircert's audit", audit, agree=exact and claim["verdict"] == verdict, at_most=10)
 
 
+def clusters(settings, count):
+    """Whole process, against worker processes on this machine."""
+    from distributed import LocalCluster
+
+    table = Table(settings.scratch, count, "noisy", columns=8)
+    local = table.check()
+    for workers in (1, 2):
+        options = {"host": "127.0.0.1", "scheduler_port": 0, "dashboard_address": None, "threads_per_worker": 1}
+        with LocalCluster(n_workers=workers, scheduler_kwargs={"dashboard_address": "127.0.0.1:0"}, **options) as dask:
+            ours = table.check(arguments=("--scheduler", dask.scheduler_address))
+        work = f"Audit of {count:,} people, 8 columns, noisy, Dask workers: {workers}"
+        yield Row(work, ours, "faircert on local threads", local, agree=claim_of(ours) == claim_of(local))
+
+
 def run(settings):
     count = 20_000 if settings.quick else 1_000_000
     yield from audits(settings, count)
     yield from designs(settings, count // 10)
     yield from other_shapes(settings, count)
+    yield from clusters(settings, count // 20)

@@ -28,6 +28,7 @@ def model_of(scores, *, places=None, norm="l1", count=COUNT, **claim):
         ("x + y", {"places": 4}, 0),
         ("x + y", {}, 0),
         ("clip(x + y - 0.3, 0, 0.4)", {}, 0),
+        ("x + 0.5 * y", {}, 0),
         ("abs(x - 0.25) + abs(y - 0.25)", {}, 0),
         ("max(x, y)", {"norm": "max"}, 0),
         ("0.6 * x + 0.8 * y", {"norm": "l2"}, 0),
@@ -43,6 +44,11 @@ def test_ties_are_not_settled_one_by_one(scores, keys, excess, monkeypatch):
     # A sum that was rounded to a float is unfair, but only in its last digit.
     assert 0 < worst.excess < 1e-15 if excess is None else worst.excess == excess
     assert sum(settled) < 50 * COUNT
+
+
+def test_a_slope_at_the_limit_in_one_column_is_cleared_by_blocks(monkeypatch):
+    monkeypatch.setattr(walk, "explore", None)
+    assert sweep(model_of("0.5 * x + 0.25 * y", stretch=0.5)._system.questions[0], None).excess == 0
 
 
 def test_a_design_in_which_only_distance_matters():

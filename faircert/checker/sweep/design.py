@@ -23,10 +23,10 @@ from faircert.model.pairs.tree import Blocks, Tree
 from faircert.model.pairs.trend import Trend, plane, surplus
 
 _ROUNDS = 12
-_WORTHWHILE = 0.1
+_WORTHWHILE = 0.05
 _STEPS = 2**10
 _MOST_DISTANCES = 2**20
-Lengths = Sequence[Any]
+Lengths = Sequence[Any] | Floats
 
 
 class Design(Problem):
@@ -48,6 +48,14 @@ class Design(Problem):
         tree = Tree(self._metrics, list(varying.values()), claim.rows)
         stretch = max((stretch for _, stretch in self._pulls.values()), default=0.0)
         super().__init__(tree, claim.allowance, tree.space.error(len(self._polygons.tosses) + 1, stretch))
+        self._estimate_bounds()
+        self._stairs = np.full(_STEPS + 1, np.nan)
+        if tree.depth and not varying and len(self._metrics) == 1:
+            self._lower_ceiling()
+
+    def _estimate_bounds(self) -> None:
+        """Each coin's range for each person and each node, and the trend of each known one."""
+        tree = self.tree
         self._bounds = {
             name: coin.estimated_bounds(tree.people)
             if isinstance(coin, Promised)
@@ -60,14 +68,13 @@ class Design(Problem):
             if tree.depth and max(map(len, bounds)) > 1
         }
         self._trends = {
-            name: Trend(tree, self._bounds[name][0]) for name in self._ranges if name not in circuit.promised
+            name: Trend(tree, self._bounds[name][0])
+            for name in self._ranges
+            if not isinstance(self._coins[name], Promised)
         }
-        self._stairs = np.full(_STEPS + 1, np.nan)
-        if tree.depth and not varying and len(self._metrics) == 1:
-            self._lower_ceiling()
 
     def _lower_ceiling(self) -> None:
-        """Where only distance matters, a great many pairs tie. The walk can stop at the worst that any distance gives."""
+        """Where only distance matters, a great many pairs tie. The walk can stop at the worst of all distances."""
         (metric,) = self._metrics
         if (grain := metric.grain()) and 1 / grain <= _MOST_DISTANCES:
             measures = Exact(np.arange(int(1 / grain) + 1)) * grain

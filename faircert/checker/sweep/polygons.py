@@ -32,7 +32,7 @@ class Leeway(NamedTuple):
         return 1 if self.apart is None else 2 if sign else 6
 
     def corners(self, sign: int) -> list[tuple[Any, Any]]:
-        """Points whose hull holds a best one, when the outcome rises with the coin (1), falls (-1), or may do either."""
+        """Points whose hull holds a best one, if the outcome rises with the coin (1), falls (-1) or may do either."""
         low_u, high_u, low_v, high_v, apart = self
         if apart is None:
             return [(low_u, low_v)]

@@ -6,11 +6,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from faircert.model.exact import Exact, Floats, Rows, combine, common_grain
+from faircert.model import clock
+from faircert.model.exact import Exact, Floats, Mask, Rows, combine, common_grain
 from faircert.model.metrics import Allowance
 from faircert.model.numbers import ONE
+from faircert.model.pairs import ties
 from faircert.model.pairs.problem import Problem, Worst
-from faircert.model.pairs.ties import Tilt, tilts
 from faircert.model.pairs.tree import Blocks, Tree
 from faircert.model.pairs.trend import Trend, plane, spread, surplus
 from faircert.model.surd import Real
@@ -54,7 +55,7 @@ class Difference(KnownGap):
     def __init__(self, upper: Exact, lower: Exact, allowance: Allowance, rows: Rows) -> None:
         super().__init__([upper] if upper is lower else [upper, lower], allowance, rows)
         self.upper, self.lower = self.trends[0], self.trends[-1]
-        self._tilts: list[Tilt] = []
+        self._tilts: list[ties.Tilt] = []
 
     def estimate(self, us: Rows, vs: Rows) -> Floats:
         gaps: Floats = self.upper.values[us] - self.lower.values[vs]
@@ -70,7 +71,22 @@ class Difference(KnownGap):
         return bounds
 
     def learn(self, us: Rows, vs: Rows, worst: Worst) -> None:
-        self._tilts = tilts(self, self.values[0], self.values[-1], us, vs, worst.excess)
+        def tilt(guide: ties.Guide) -> Mask:
+            clock.tick()
+            self._tilts.append(ties.Tilt(self, self.values[0], self.values[-1], guide, worst.excess))
+            return self._tilts[-1].clears_pairs(us, vs)
+
+        served = np.zeros(len(us), dtype=bool)
+        for guide in ties.along_fits(self, self.upper):
+            served |= tilt(guide)
+        while len(self._tilts) < ties.MOST_TILTS:
+            left = np.flatnonzero(~served)
+            alike = left[ties.commonest_way(self, us[left], vs[left])]
+            if len(alike) < ties.FEWEST_TIES:
+                break
+            u, v = self.tree.pairs(us[alike], vs[alike])
+            served |= tilt(ties.along_pair(self.allowance, int(u[0]), int(v[0])))
+            served[alike] = True
 
     def settle(self, us: Rows, vs: Rows, worst: Worst) -> Worst:
         for tilt in self._tilts:

@@ -7,17 +7,20 @@ are linear, and point the way that tied pairs do.
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterator, Sequence
+from fractions import Fraction
+from typing import NamedTuple
 
 import numpy as np
 from gmpy2 import mpq
 
-from faircert.model import clock
 from faircert.model.exact import Exact, Floats, Mask, Rows, combine
-from faircert.model.metrics import ColumnMetric, Metric
+from faircert.model.metrics import Allowance, ColumnMetric, Metric
 from faircert.model.numbers import ZERO
 from faircert.model.pairs.problem import Problem
 from faircert.model.pairs.tree import Blocks
+from faircert.model.pairs.trend import Trend
 from faircert.model.surd import Real, enclose, sqrt
 
 MOST_TILTS = 32
@@ -25,20 +28,23 @@ FEWEST_TIES = 4
 """A way of tying that a sample of n pairs shows less often than this has only a few ties for each person."""
 
 
-class Tilt:
-    """Shows that pairs do not beat a floor, if each metric is on the same side of its cap as for the pair (u, v)."""
+class Guide(NamedTuple):
+    """A tilt's h, a person who ties along it, and for each metric whether its cap stands in for its part of h."""
 
-    def __init__(self, problem: Problem, upper: Exact, lower: Exact, u: int, v: int, floor: Real) -> None:
-        self._tree, self._margin = problem.tree, problem.tree.space.error(1, stretch=1)
-        self._capped = [metric.distance(u, v) == 1 for metric in problem.allowance.rates]
-        height, allowed = Exact.of(0), enclose(floor)[0] + problem.allowance.tolerance
-        for (metric, rate), capped in zip(problem.allowance.rates.items(), self._capped, strict=True):
-            if capped:
-                allowed += rate
-            else:
-                height = sum((column * (rate * slope) for column, slope in _steepest(metric, u, v)), height)
+    height: Exact
+    person: int
+    capped: Sequence[bool]
+
+
+class Tilt:
+    """Shows that pairs do not beat a floor, if each metric is on the side of its cap that the guide says."""
+
+    def __init__(self, problem: Problem, upper: Exact, lower: Exact, guide: Guide, floor: Real) -> None:
+        self._tree, self._margin, self._capped = problem.tree, problem.tree.space.error(1, stretch=1), guide.capped
+        caps = itertools.compress(problem.allowance.rates.values(), guide.capped)
+        allowed = sum(caps, enclose(floor)[0] + problem.allowance.tolerance)
         # Near 0 floats are fine enough to rank most of these without a sort of big integers.
-        height += upper.at(u) - height.at(u)
+        height = guide.height + (upper.at(guide.person) - guide.height.at(guide.person))
         people = problem.tree.people
         sides = [(side - height)[people].spread(len(people)) for side in (upper, lower + allowed)]
         self._upper, self._lower = Exact.joined(*sides).ranks().astype(np.uint32).reshape(2, -1)
@@ -57,8 +63,34 @@ class Tilt:
         return cleared
 
 
+def along_pair(allowance: Allowance, u: int, v: int) -> Guide:
+    height, capped = Exact.of(0), [metric.distance(u, v) == 1 for metric in allowance.rates]
+    for (metric, rate), is_capped in zip(allowance.rates.items(), capped, strict=True):
+        if not is_capped:
+            height = sum((column * (rate * slope) for column, slope in _steepest(metric, u, v)), height)
+    return Guide(height, u, capped)
+
+
+def along_fits(problem: Problem, trend: Trend) -> Iterator[Guide]:
+    """Slopes that many leaves share, if they are simple fractions right at the limit of the claim's one metric."""
+    tree = problem.tree
+    if problem.grain or len(tree.space.rulers) != 1 or not tree.space.dimension:
+        return
+    (ruler,), ((metric, rate),) = tree.space.rulers, problem.allowance.rates.items()
+    assert isinstance(metric, ColumnMetric)
+    fits = trend.slopes[-1] / max(ruler.weight, 1e-100)
+    leaves = np.flatnonzero(np.abs(ruler.steepness(fits) - 1) < 1e-6)
+    ways, first, counts = np.unique(fits[:, leaves].round(6) + 0.0, axis=1, return_index=True, return_counts=True)
+    for way in np.flatnonzero(counts * MOST_TILTS > fits.shape[1]):
+        slopes = [mpq(Fraction(slope).limit_denominator(1000)) for slope in ways[:, way]]
+        sizes = [slope * slope if metric.squared else abs(slope) for slope in slopes]
+        if (max(sizes) if metric.norm == "l1" else sum(sizes, ZERO)) <= 1:
+            terms = (column * (rate * slope) for column, slope in zip(metric.coordinates, slopes, strict=True))
+            yield Guide(sum(terms, Exact.of(0)), int(tree.people[leaves[first[way]] * tree.leaf]), [False])
+
+
 def _steepest(metric: Metric, u: int, v: int) -> Iterator[tuple[Exact, mpq]]:
-    """Columns and slopes whose sum rises by at most the distance between any two people, and by all of it from v to u."""
+    """Columns and slopes whose sum never rises by more than the length between people, and does so from v to u."""
     if not isinstance(metric, ColumnMetric):
         return
     columns = [*metric.coordinates, *(Exact.from_mask(codes == codes[u]) * cost for codes, cost in metric.categories)]
@@ -70,22 +102,10 @@ def _steepest(metric: Metric, u: int, v: int) -> Iterator[tuple[Exact, mpq]]:
         yield column, move / (length if metric.norm == "l2" else abs(move))
 
 
-def tilts(problem: Problem, upper: Exact, lower: Exact, us: Rows, vs: Rows, floor: Real) -> list[Tilt]:
-    """One tilt for each of the commonest ways in which these pairs tie."""
-    found: list[Tilt] = []
-    for _ in range(MOST_TILTS):
-        if len(us) < FEWEST_TIES:
-            break
-        clock.tick()
-        ways = combine(_signs(problem, us, vs), len(us))
-        alike = ways == np.bincount(ways).argmax()
-        if alike.sum() < FEWEST_TIES:
-            break
-        u, v = (int(side[0]) for side in problem.tree.pairs(us[alike][:1], vs[alike][:1]))
-        found.append(Tilt(problem, upper, lower, u, v, floor))
-        left = ~alike & ~found[-1].clears_pairs(us, vs)
-        us, vs = us[left], vs[left]
-    return found
+def commonest_way(problem: Problem, us: Rows, vs: Rows) -> Mask:
+    """Which of these tied pairs point the way that most do."""
+    ways = combine(_signs(problem, us, vs), len(us))
+    return np.equal(ways, np.bincount(ways, minlength=1).argmax())
 
 
 def _signs(problem: Problem, us: Rows, vs: Rows) -> Iterator[Rows]:

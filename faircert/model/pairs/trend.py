@@ -76,7 +76,7 @@ def plane(upper: Trend, lower: Trend, blocks: Blocks) -> tuple[Floats, Floats]:
 
 
 def surplus(slopes: Floats, offset: Floats, slack: Floats, blocks: Blocks, weights: Sequence[Floats | float]) -> Floats:
-    """A bound on slopes · z − Σ weight × distance, for z within `slack` of `offset` and as long as u − v on each axis."""
+    """A bound on slopes · z − Σ weight × distance, where z = ±(u − v) by axis lies within `slack` of `offset`."""
     total = np.zeros(len(blocks.a))
     for ruler, weight, near, far in zip(blocks.rulers, weights, blocks.near, blocks.far, strict=True):
         # The capped distance is at least length / max(1, far).

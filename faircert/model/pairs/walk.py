@@ -84,7 +84,8 @@ def greatest(problem: Problem, worst: Worst) -> Worst:
     np.empty(30 * 2**20, dtype=np.uint8)
     batch, count = root(), -(-len(tree.people) // PEOPLE_PER_TASK)
     try:
-        for worst in _first_guesses(problem, worst):  # noqa: B020
+        for guess in _first_guesses(problem, worst):
+            worst = guess
             clock.tick()
         while batch.level < tree.depth and 0 < len(batch.a) < count * _BLOCKS_PER_TASK:
             clock.tick()
