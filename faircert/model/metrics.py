@@ -55,7 +55,16 @@ class Metric:
         return sqrt(measure) if self.squared else measure
 
     def distance(self, u: int, v: int) -> Real:
-        return self.from_measure(self.measure(np.array([u]), np.array([v])).at(0))
+        if (known := self._last.get((u, v))) is None:
+            known = self.from_measure(self.measure(np.array([u]), np.array([v])).at(0))
+            self._last.clear()
+            self._last[u, v] = known
+        return known
+
+    @cached_property
+    def _last(self) -> dict[tuple[int, int], Real]:
+        """Every classifier on a metric asks about the same pair in turn."""
+        return {}
 
     def estimates(self, us: Rows, vs: Rows) -> Floats:
         """Distances, each within 2⁻⁵⁰ of the truth."""

@@ -43,7 +43,9 @@ def distances(metric: Metric, measures: Exact) -> Feature:
 def ends(coin: Classifier, people: Rows) -> Iterable[Feature]:
     """The least and the greatest probability of each of these people."""
     for end, own in enumerate((coin.low, coin.high)):
-        if isinstance(coin, Promised) and len(own) > 1:
+        if len(own) == 1:
+            yield Feature(np.zeros(1, dtype=np.intp), [own.at(0)].__getitem__)
+        elif isinstance(coin, Promised):
             distinct, index = np.unique(people, return_inverse=True)
             values = [coin.bounds(person)[end] for person in distinct.tolist()]
             rank = {value: place for place, value in enumerate(sorted(set(values)))}

@@ -74,7 +74,7 @@ class Design(Problem):
         }
 
     def _lower_ceiling(self) -> None:
-        """Where only distance matters, a great many pairs tie. The walk can stop at the worst of all distances."""
+        """Where only distance matters, many pairs tie. The walk can stop at the worst of all distances."""
         (metric,) = self._metrics
         if (grain := metric.grain()) and 1 / grain <= _MOST_DISTANCES:
             measures = Exact(np.arange(int(1 / grain) + 1)) * grain

@@ -27,10 +27,8 @@ class Variation(KnownGap):
 
     def bound(self, blocks: Blocks, bar: float) -> Floats:
         """Each result's gap is at most its greater lift plus |slopes| · |u − v|."""
-        (rises, falls, lifts), steepness = (
-            np.zeros((3, len(blocks.a))),
-            np.zeros((self.tree.space.dimension, len(blocks.a))),
-        )
+        rises, falls, lifts = np.zeros((3, len(blocks.a)))
+        steepness = np.zeros((self.tree.space.dimension, len(blocks.a)))
         for trend in self.trends:
             rises += np.maximum(spread(trend, trend, blocks), 0)
             falls += np.maximum(spread(trend, trend, blocks.swapped), 0)
