@@ -1,6 +1,7 @@
 """Maximin lotteries beside sortition-algorithms on three public pools, and lotteries at scale."""
 
 import csv
+import logging
 import multiprocessing
 import random
 
@@ -58,6 +59,7 @@ def peer(pool, quotas, seats):
     from sortition_algorithms import Settings, read_in_features, read_in_people
     from sortition_algorithms.committee_generation.maximin import find_distribution_maximin
 
+    logging.disable()
     names = ["feature", "value", "min", "max"]
     features = read_in_features(names, [dict(zip(names, row, strict=False)) for row in _rows(quotas)[1:]])[0]
     header, *rows = _rows(pool)

@@ -50,7 +50,7 @@ class Walk:
         return [first]
 
     def close(self) -> list[Bounds]:
-        changes = []
+        changes: list[Bounds] = []
         while self._path:
             before, second = self._path.pop()
             if second is not None:

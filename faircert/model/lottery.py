@@ -71,7 +71,7 @@ class LotteryQuestion:
             else:
                 codes = (each for metric, _ in claim.allowance.weights for each in metric.features())
                 features = [np.broadcast_to(each, len(self.people))[claim.rows] for each in codes]
-            for feature in (0, *features):
+            for feature in (np.zeros(1, dtype=np.intp), *features):
                 among_all = np.zeros(len(self.people), dtype=np.intp)
                 among_all[claim.rows] = feature + 1
                 yield among_all

@@ -21,6 +21,6 @@ class Sampler:
         """A whole number from 0 to limit − 1. A larger one is thrown away, since folding it back would be a bias."""
         bits = int(limit - 1).bit_length()
         while True:
-            number = int.from_bytes(bytes(itertools.islice(self._bytes, (bits + 7) // 8)), "big") % 2**bits
+            number = int.from_bytes(bytes(itertools.islice(self._bytes, (bits + 7) // 8)), "big") % (1 << bits)
             if number < limit:
                 return number

@@ -5,6 +5,7 @@ Everything here raises `OutOfTime` when the time limit passes.
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
 import numpy as np
@@ -164,10 +165,26 @@ class Session:
         return self.run()
 
     def ray(self) -> dict[int, mpq] | None:
-        """After an infeasible run: multipliers that prove it exactly, if rounding those of HiGHS gives such."""
+        """After an infeasible run: multipliers that prove it exactly, if those of HiGHS lead to such."""
         _, found, ray = self._solver.getDualRay()
         if not found or not np.any(ray):
             return None
         multipliers = rounded(ray / np.abs(ray).max())
+        if self._refutes(multipliers) or self._refutes(multipliers := self._from_basis(multipliers)):
+            return multipliers
+        return None
+
+    def _refutes(self, multipliers: Mapping[int, mpq]) -> bool:
         bound = self.program.lower_bound(multipliers, with_costs=False)
-        return multipliers if bound is not None and bound > 0 else None
+        return bound is not None and bound > 0
+
+    def _from_basis(self, ray: Mapping[int, mpq]) -> dict[int, mpq]:
+        """A ray expresses one violated quantity by those that are held. Find which, and do the same exactly."""
+        vertex = Vertex(self.program, highs.basis_of(self._solver))
+        shares = defaultdict(mpq, {~row: multiplier for row, multiplier in ray.items()})
+        for row, multiplier in ray.items():
+            for variable, coefficient in self.program.rows[row].terms.items():
+                shares[variable] += multiplier * coefficient
+        violations = vertex.violations()
+        stuck = max(violations, key=lambda quantity: abs(shares[quantity]), default=None)
+        return {} if stuck is None else vertex.prices({stuck: violations[stuck] / abs(violations[stuck])})[0]

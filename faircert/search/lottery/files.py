@@ -52,7 +52,8 @@ def _least_excess(question: LotteryQuestion, proof: Proof) -> LinearProgram:
         program.rows.append(question.seats_row(cut.weights, cut.least))
     for number, profiles in question.compared.items():
         if pairs := list(itertools.permutations(profiles.tolist(), 2)):
-            gaps = question.allowances(number, *np.array(pairs).T, places=_PLACES, up=True)
+            above, below = np.array(pairs).T
+            gaps = question.allowances(number, above, below, _PLACES, up=True)
             program.rows += [question.pair_row(*pair, gap) for pair, gap in zip(pairs, gaps, strict=True) if gap < 1]
     return program
 

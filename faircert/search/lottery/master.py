@@ -14,6 +14,7 @@ from faircert.model import clock
 from faircert.model.linear import Row
 from faircert.model.lottery import Goal, LotteryQuestion
 from faircert.model.numbers import ZERO
+from faircert.search.lottery.hubs import Hubs
 from faircert.search.lottery.pairs import Pairs
 from faircert.solvers.lp import Session, Solution
 
@@ -35,6 +36,7 @@ class Master:
         self.question, self.places = question, places
         self.session = Session(question.program(Goal("excess")))
         self._pairs = [Pairs(question, number, places) for number in question.compared]
+        self._hubs = {number: Hubs(question, number, self.session) for number in question.compared}
         self._rows: dict[Key, int] = {}
         quotas = range(len(question.pool.limits) if with_quotas else 0)
         self._add({("quota", (number,)): question.quota_row(number) for number in quotas})
@@ -85,13 +87,18 @@ class Master:
                 return solution
 
     def _add_pairs(self, pairs: Pairs, found: Iterable[tuple[int, int]]) -> int:
-        new = [pair for pair in dict.fromkeys(found) if ("pair", (pairs.number, *pair)) not in self._rows]
+        by_ends = {self._hubs[pairs.number].ends(*pair): pair for pair in found}
+        new = {ends: pair for ends, pair in by_ends.items() if ("pair", (pairs.number, *ends)) not in self._rows}
         if new:
-            rows = zip(new, pairs.allowances(*np.array(new).T), strict=True)
-            self._add({("pair", (pairs.number, *pair)): self.question.pair_row(*pair, gap) for pair, gap in rows})
+            rows = zip(new, pairs.allowances(*np.array(list(new.values())).T), strict=True)
+            self._add({("pair", (pairs.number, *ends)): self.question.pair_row(*ends, gap) for ends, gap in rows})
         return len(new)
 
     def bound(self, solution: Solution) -> Bound:
         multipliers = solution.multipliers
-        uses = [Use(*key, multipliers[row]) for key, row in self._rows.items() if row in multipliers]
+        used = [Use(*key, multipliers[row]) for key, row in self._rows.items() if row in multipliers]
+        uses = [use for use in used if use.rule != "pair"]
+        for number, hubs in self._hubs.items():
+            flows = {use.of[1:]: -use.times for use in used if use.rule == "pair" and use.of[0] == number}
+            uses += [Use("pair", (number, u, v), -amount) for u, v, amount in hubs.shared_out(flows, multipliers)]
         return Bound(uses=uses, places=self.places)
