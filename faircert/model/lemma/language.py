@@ -91,7 +91,7 @@ def require_name(name: str) -> None:
     if not plain or keyword.iskeyword(name):
         raise InputError(
             f"{quoted(name)} cannot be a name",
-            f"Use up to {_LONGEST_NAME} letters, digits and _, starting with a letter, and no word such as if or lambda.",
+            f"Use up to {_LONGEST_NAME} letters, digits and _, from a letter on, and no word such as if or lambda.",
         )
 
 

@@ -24,7 +24,7 @@ NUMBER_DIGITS = 100_000
 TERMS = 100_000
 BASE_STEPS = 20
 STEPS = 1_000
-READING_WORK = 2_000_000
+READING_WORK = 1_000_000
 CHECKING_WORK = 5_000_000
 
 _work_left: ContextVar[float] = ContextVar("work_left", default=float("inf"))

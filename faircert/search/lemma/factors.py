@@ -1,15 +1,17 @@
-"""A polynomial's sign from the signs of its factors, which SymPy finds."""
+"""A polynomial's sign from the signs of its factors."""
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator
 from functools import lru_cache
 
 from gmpy2 import mpq
 
-from faircert.checker.lemma.rules import Split, Sum, written
+from faircert.checker.lemma.rules import Product, Split, Sum, written
 from faircert.model.lemma.facts import Facts, Sign
-from faircert.model.lemma.polynomial import UNIT, Polynomial
+from faircert.model.lemma.polynomial import UNIT, Monomial, Polynomial
+from faircert.model.numbers import ONE
 from faircert.search.lemma.sums import Column, weigh
 
 # SymPy cannot be interrupted, so it gets only what it factors quickly.
@@ -20,9 +22,48 @@ def _monic(polynomial: Polynomial) -> Polynomial:
     return polynomial.scaled(1 / polynomial.terms[max(polynomial.terms)])
 
 
+def cancellation(facts: Facts) -> tuple[Split, Sum] | None:
+    """Divide an inequality by a positive fact: a split on the quotient, with the proof for the side where it fails.
+
+    This undoes the swelling that clearing denominators causes.
+    """
+    signs = {index: fact for index, fact in enumerate(facts) if isinstance(fact, Sign) and fact.relation != "=="}
+    known = set(signs.values())
+    for index, fact in reversed(signs.items()):
+        rest, divisors = fact.polynomial, []
+        for position, positive in signs.items():
+            while positive.relation == ">" and (quotient := _quotient(rest, positive.polynomial)):
+                rest = quotient
+                divisors.append(position)
+        if divisors and Sign(rest, fact.relation) not in known:
+            cancelling = Sum((Product(ONE, (index,)), Product(ONE, (*divisors, len(facts)))))
+            return Split(written(rest), ">" if fact.relation == ">" else ">="), cancelling
+    return None
+
+
+@lru_cache(maxsize=16384)
+def _quotient(dividend: Polynomial, divisor: Polynomial) -> Polynomial | None:
+    """If the division is exact, and leaves more than a constant."""
+    if dividend.degree <= divisor.degree or not divisor.variables <= dividend.variables:
+        return None
+    lead, terms = _leading(divisor), []
+    while dividend.terms:
+        top = _leading(dividend)
+        if not Counter(lead) <= Counter(top):
+            return None
+        monomial = tuple(sorted((Counter(top) - Counter(lead)).elements()))
+        terms.append((monomial, dividend.terms[top] / divisor.terms[lead]))
+        dividend -= Polynomial(terms[-1:]) * divisor
+    return Polynomial(terms)
+
+
+def _leading(polynomial: Polynomial) -> Monomial:
+    return max(polynomial.terms, key=lambda monomial: (len(monomial), monomial))
+
+
 @lru_cache(maxsize=1024)
 def factors(polynomial: Polynomial) -> tuple[Polynomial, ...]:
-    """With repeats, and up to a constant."""
+    """As SymPy finds them, with repeats, and up to a constant."""
     names = sorted(polynomial.variables)
     small = len(polynomial.terms) <= _MOST_TERMS and len(names) <= _MOST_VARIABLES and polynomial.digits <= _MOST_DIGITS
     if not (small and 1 < polynomial.degree <= _HIGHEST_DEGREE):

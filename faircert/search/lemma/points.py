@@ -5,6 +5,7 @@ from __future__ import annotations
 import random
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from itertools import islice
 from typing import TypeAlias
 
 from gmpy2 import mpq
@@ -22,7 +23,8 @@ Values: TypeAlias = Mapping[str, mpq | Algebraic]
 
 _SIMPLE = [mpq(text) for text in ("0", "1", "1/2", "-1", "2", "1/4", "3/4", "1/3", "2/3", "1/10", "9/10", "3", "10")]
 _SAMPLES, _SAMPLING_WORK = 200, 200_000
-_ROUNDING_SECONDS = 1.0
+_SIMPLIFYING_SECONDS, _ATTEMPT_SECONDS, _ATTEMPTS = 6.0, 1.0, 6
+_PLAIN_DENOMINATOR = 10
 
 
 def sample(problem: Problem) -> dict[str, mpq] | None:
@@ -45,39 +47,48 @@ def approximately(values: Values) -> dict[str, mpq]:
 
 
 def simplified(solver: Solver, problem: Problem, values: Values) -> Values:
-    """Rational where z3 can make it so, and then with each value as simple as the others allow."""
-    rounded = approximately(values)
-    if problem.quantified or not problem.holds_at(rounded):
-        values = _rational(solver, problem, values)
-        rounded = approximately(values)
-        if problem.quantified or not problem.holds_at(rounded):
-            return values
-    with suppress(TooLarge, clock.OutOfTime), limits.allowance(limits.CHECKING_WORK):
-        for name in problem.variables * 2:
-            clock.tick()
-            rounded[name] = next(x for x in _simpler(rounded[name]) if problem.holds_at({**rounded, name: x}))
-    return rounded
-
-
-def _simpler(number: mpq) -> Iterator[mpq]:
-    """Ending with the number itself."""
-    near = (simplest_between(number - mpq(1, 2**bits), number + mpq(1, 2**bits)) for bits in (*range(16), 24, 40, 80))
-    for each in dict.fromkeys([*_SIMPLE, *near]):
-        if (each.denominator, abs(each)) < (number.denominator, abs(number)):
-            yield each
-    yield number
-
-
-def _rational(solver: Solver, problem: Problem, values: Values) -> Values:
-    fixed: dict[str, mpq] = {}
-    for name in problem.variables:
-        for bits in (2, 8, 30) if isinstance(value := values[name], Algebraic) else ():
-            assert isinstance(value, Algebraic)
-            trial = {**fixed, name: simplest_between(value.near - mpq(1, 2**bits), value.near + mpq(1, 2**bits))}
-            if (answer := ask(solver, problem.fixing(trial), _ROUNDING_SECONDS)).status == "sat":
-                fixed, values = trial, {**answer.values, **trial}
-                break
+    """As simple as can be found: first one value at a time, then with z3 moving the others to suit."""
+    with suppress(TooLarge, clock.OutOfTime), limits.allowance(limits.CHECKING_WORK), clock.limit(_SIMPLIFYING_SECONDS):
+        values = _each_simplified(problem, values)
+        fixed: dict[str, mpq] = {}
+        for name in problem.variables:
+            if isinstance(value := values[name], Algebraic) or value.denominator > _PLAIN_DENOMINATOR:
+                for candidate in islice(_simpler(value), _ATTEMPTS):
+                    trial = {**fixed, name: candidate}
+                    if (answer := ask(solver, problem.fixing(trial), _ATTEMPT_SECONDS)).status == "sat":
+                        moved = _each_simplified(problem.fixing(trial), answer.values)
+                        if _irrational(moved) < _irrational(values) or not _irrational(moved):
+                            fixed, values = trial, {**moved, **trial}
+                            break
+        values = _each_simplified(problem, values)
     return values
+
+
+def _irrational(values: Values) -> int:
+    return sum(isinstance(value, Algebraic) for value in values.values())
+
+
+def _each_simplified(problem: Problem, values: Values) -> Values:
+    point = approximately(values)
+    if problem.quantified or not problem.holds_at(point):
+        return values
+    for name in problem.variables * 2:
+        clock.tick()
+        plain = [*_SIMPLE, mpq(floor(point[name])), mpq(floor(point[name]) + 1)]
+        candidates = [*(x for x in plain if _size(x) < _size(point[name])), *_simpler(point[name])]
+        point[name] = next((x for x in candidates if problem.holds_at({**point, name: x})), point[name])
+    return point
+
+
+def _size(number: mpq) -> tuple[int, mpq]:
+    return number.denominator, abs(number)
+
+
+def _simpler(value: mpq | Algebraic) -> Iterator[mpq]:
+    """Simpler numbers, each nearer than the last."""
+    number = value.near if isinstance(value, Algebraic) else value
+    near = (simplest_between(number - mpq(1, 2**bits), number + mpq(1, 2**bits)) for bits in (*range(16), 24, 40, 80))
+    return (each for each in dict.fromkeys(near) if _size(each) < _size(number))
 
 
 def isolated(number: Algebraic, bits: int) -> Root:

@@ -10,7 +10,8 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import lru_cache, reduce
 from itertools import combinations_with_replacement, islice
 
 from gmpy2 import mpq
@@ -25,6 +26,7 @@ from faircert.search.lemma.squares import likely_squares
 
 _EXTRA_DEGREES = 3
 _EXACT_COLUMNS = 60
+_WIDE_COLUMNS = 1_000
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,7 @@ class SumSearch:
 
     def find(self, facts: Facts, most: int, *, squares: bool = False) -> Sum | None:
         """Try ever larger sets of products, of at most this many."""
-        for signs in _connected(_strongest(facts)):
+        for signs in _connected(_binding(_strongest(facts))):
             for degree, columns in _tiers(signs, most, squares=squares):
                 if (key := (frozenset(signs.values()), degree, len(columns))) not in self._failed:
                     self.columns_tried += len(columns) + 20
@@ -55,7 +57,8 @@ class SumSearch:
         return None
 
 
-def direction(polynomial: Polynomial) -> tuple[Polynomial, mpq]:
+@lru_cache(maxsize=4096)
+def _direction(polynomial: Polynomial) -> tuple[Polynomial, mpq]:
     """Its varying part and its constant, under a positive scale that is the same for all its multiples."""
     scaled = polynomial.scaled(1 / abs(polynomial.terms[max(polynomial.terms)]))
     return scaled - Polynomial.constant(scaled.constant_term), scaled.constant_term
@@ -66,12 +69,25 @@ def _strongest(facts: Facts) -> dict[int, Sign]:
     best: dict[object, tuple[tuple[mpq, bool], int, Sign]] = {}
     for index, fact in enumerate(facts):
         if isinstance(fact, Sign):
-            varying, constant = direction(fact.polynomial)
+            varying, constant = _direction(fact.polynomial)
             key = fact if fact.relation == "==" else varying
             rank = (constant, fact.relation != ">")
             if key not in best or rank < best[key][0]:
                 best[key] = rank, index, fact
     return dict(sorted((index, fact) for _, index, fact in best.values()))
+
+
+def _binding(signs: Mapping[int, Sign]) -> Mapping[int, Sign]:
+    """Without the facts that some variable can always meet, by growing in a direction that no fact forbids."""
+    directions: dict[str, set[bool]] = {}
+    for fact in signs.values():
+        for monomial, coefficient in fact.polynomial.terms.items():
+            for name in monomial:
+                one_way = len(monomial) == 1 and fact.relation != "=="
+                directions.setdefault(name, set()).update([coefficient > 0] if one_way else [True, False])
+    loose = {name for name, found in directions.items() if len(found) == 1}
+    kept = {index: fact for index, fact in signs.items() if loose.isdisjoint(fact.polynomial.variables)}
+    return _binding(kept) if loose else signs
 
 
 def _connected(signs: Mapping[int, Sign]) -> Iterator[dict[int, Sign]]:
@@ -86,6 +102,7 @@ def _connected(signs: Mapping[int, Sign]) -> Iterator[dict[int, Sign]]:
         yield group
 
 
+@lru_cache(maxsize=4096)
 def _powers(polynomial: Polynomial) -> Counter[str]:
     """The degree in each variable."""
     powers: Counter[str] = Counter()
@@ -94,50 +111,62 @@ def _powers(polynomial: Polynomial) -> Counter[str]:
     return powers
 
 
+@dataclass(frozen=True)
+class _Shape:
+    """A family of products."""
+
+    highest: Mapping[str, int]
+    """The most that each variable's power may be. The `flat` variables count together, under the name ""."""
+    flat: frozenset[str] = frozenset()
+    squares: Sequence[Polynomial] = ()
+
+    def powers(self, polynomial: Polynomial) -> Counter[str]:
+        powers = _powers(polynomial)
+        return Counter({"" if name in self.flat else name: power for name, power in powers.items()})
+
+
 def _tiers(signs: Mapping[int, Sign], most: int, *, squares: bool) -> Iterator[tuple[int, list[Column]]]:
     """By rising degree. Within one, first the products in which no variable has a higher power than in some fact.
 
     Probabilities are of the first degree in each classifier, so that small set is usually enough.
     """
     yield 0, [Column(), *(Column((i,), times=UNIT if s.relation == "==" else None) for i, s in signs.items())]
-    top = max(fact.polynomial.degree for fact in signs.values())
-    if top == 1:
+    polynomials = [fact.polynomial for fact in signs.values()]
+    if (top := max(polynomial.degree for polynomial in polynomials)) == 1:
         return
-    highest: Counter[str] = Counter()
-    for fact in signs.values():
-        highest |= _powers(fact.polynomial)
-    shapes: list[tuple[Mapping[str, int] | None, Sequence[Polynomial]]] = [(highest, ()), (None, ())]
+    highest = reduce(Counter.__or__, map(_powers, polynomials))
+    flat = frozenset(highest).difference(*(term for each in polynomials for term in each.terms if len(term) > 1))
+    shapes = [_Shape({**highest, "": 1}, flat), _Shape(dict.fromkeys(highest, top + _EXTRA_DEGREES))]
     if squares:
-        likely = likely_squares([fact.polynomial for fact in signs.values()])
-        shapes += [(highest, likely), (None, likely)]
+        likely = likely_squares(polynomials)
+        shapes += [replace(shape, squares=likely) for shape in shapes]
     for degree in range(2, top + _EXTRA_DEGREES + 1):
         for shape in list(shapes):
-            columns = list(islice(_columns(signs, degree, *shape), most + 1))
-            if len(columns) > most:
+            # The wider families seldom help, and get less room.
+            room = most if shape.highest.get("") and not shape.squares else min(most, max(most // 4, _WIDE_COLUMNS))
+            columns = list(islice(_columns(signs, degree, shape), room + 1))
+            if len(columns) > room:
                 shapes.remove(shape)
             else:
                 yield degree, columns
 
 
-def _columns(
-    signs: Mapping[int, Sign], degree: int, highest: Mapping[str, int] | None, squares: Sequence[Polynomial]
-) -> Iterator[Column]:
-    factors = [(i, s.polynomial.degree, _powers(s.polynomial)) for i, s in signs.items() if s.relation != "=="]
+def _columns(signs: Mapping[int, Sign], degree: int, shape: _Shape) -> Iterator[Column]:
+    factors = [(i, s.polynomial.degree, shape.powers(s.polynomial)) for i, s in signs.items() if s.relation != "=="]
     names = sorted({name for fact in signs.values() for name in fact.polynomial.variables})
 
     def products(start: int, degree_left: int, room: Mapping[str, int]) -> Iterator[tuple[int, ...]]:
         yield ()
-        for position in range(start, len(factors)):
+        for position in range(start, len(factors) if degree_left else 0):
             index, cost, powers = factors[position]
             if cost <= degree_left and all(room[name] >= power for name, power in powers.items()):
                 left = {**room, **{name: room[name] - power for name, power in powers.items()}}
                 yield from ((index, *rest) for rest in products(position, degree_left - cost, left))
 
-    room = highest or dict.fromkeys(names, degree)
-    yield from map(Column, products(0, degree, room))
-    for square in squares:
-        powers = _powers(square)
-        left = {name: room[name] - 2 * powers[name] for name in names}
+    yield from map(Column, products(0, degree, shape.highest))
+    for square in shape.squares:
+        powers = shape.powers(square)
+        left = {name: most - 2 * powers[name] for name, most in shape.highest.items()}
         if 2 * square.degree <= degree and min(left.values()) >= 0:
             yield from (Column(indices, square) for indices in products(0, degree - 2 * square.degree, left))
     for index, fact in signs.items():

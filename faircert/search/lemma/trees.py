@@ -6,7 +6,7 @@ and the next attempt works harder.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import combinations
 
@@ -20,7 +20,7 @@ from faircert.model.lemma import limits
 from faircert.model.lemma.facts import FALSE, Choice, Facts, Sign
 from faircert.model.lemma.polynomial import Polynomial
 from faircert.model.numbers import simplest_between
-from faircert.search.lemma.factors import by_factors
+from faircert.search.lemma.factors import by_factors, cancellation
 from faircert.search.lemma.sums import SumSearch
 
 _QUICK_COLUMNS = 150
@@ -41,8 +41,9 @@ class Effort:
 LIGHT = Effort(1_000, 30_000)
 THOROUGH = (
     Effort(1_000, 60_000, factoring=True),
-    Effort(2_500, 100_000, factoring=True, guesses=10),
-    Effort(20_000, 200_000, factoring=True),
+    Effort(8_000, 80_000, factoring=True),
+    Effort(1_000, 100_000, factoring=True, guesses=12),
+    Effort(40_000, 200_000, factoring=True),
 )
 
 
@@ -93,13 +94,21 @@ class TreeSearch:
         cases = Cases(max(urgency, key=urgency.__getitem__)) if urgency else None
         if cases and urgency[cases.fact] >= 0:
             return cases
-        quotients = [rule for _, rule in solvable if rule.variable.startswith("#")]
+        if quotients := [rule for _, rule in solvable if rule.variable.startswith("#")]:
+            return quotients[0]
+        if cancelled := cancellation(facts):
+            split, proof = cancelled
+            self._closed[branches(facts, split)[-1]] = proof
+            return split
+        return self._hard_rule(facts, cases or next((rule for _, rule in solvable), None))
+
+    def _hard_rule(self, facts: Facts, last_resort: Branching | None) -> Tree | None:
+        most = self._effort.leaf_columns
         return (
-            next(iter(quotients), None)
-            or self._sums.find(facts, self._effort.leaf_columns, squares=True)
-            or cases
-            or next((rule for _, rule in solvable), None)
+            self._sums.find(facts, min(most, LIGHT.leaf_columns), squares=True)
             or (by_factors(facts) if self._effort.factoring else None)
+            or self._sums.find(facts, most, squares=True)
+            or last_resort
         )
 
     def _guess(self, facts: Facts) -> Branching | None:
@@ -112,12 +121,18 @@ class TreeSearch:
 
 
 def _solvable(facts: Facts) -> Iterator[tuple[int, Solve]]:
-    """Each way to solve an equation, with the degree of what it divides by. Added variables come first."""
+    """Each way to solve an equation, with the degree of what it divides by."""
     for index, fact in reversed(list(enumerate(facts))):
         if isinstance(fact, Sign) and fact.relation == "==":
-            for name in sorted(fact.polynomial.variables, key=lambda name: (name[0] == "#", len(name), name))[::-1]:
+            names = fact.polynomial.variables
+            # An equation that holds an added variable is usually the meaning of the last one added.
+            for name in _last_added(names) or sorted(names, reverse=True):
                 if len(powers := fact.polynomial.powers_of(name)) == 2:
                     yield powers[1].degree, Solve(index, name)
+
+
+def _last_added(names: Iterable[str]) -> list[str]:
+    return sorted((name for name in names if name.startswith("#")), key=lambda name: int(name[1:]))[-1:]
 
 
 def _urgency(facts: Facts, index: int, fact: Choice) -> int:
@@ -130,11 +145,9 @@ def _urgency(facts: Facts, index: int, fact: Choice) -> int:
     bounds = [Sign(gap.polynomial, ">=") for gap in gaps if isinstance(gap, Sign) and gap.relation == "=="]
     if not (len(bounds) == len(gaps) == 2 and all(bound in facts for bound in bounds)):
         return index
-    shared = bounds[0].polynomial.variables & bounds[1].polynomial.variables
-    added = [name for name in shared if name.startswith("#")]
-    if not added:
+    if not (added := _last_added(bounds[0].polynomial.variables & bounds[1].polynomial.variables)):
         return index
-    name = max(added, key=lambda name: int(name[1:]))
+    name = added[0]
     pressing = [
         i for i, each in enumerate(facts) if isinstance(each, Sign) and _gains(each, name) and each not in bounds
     ]
@@ -150,7 +163,7 @@ def _gains(fact: Sign, name: str) -> bool:
 
 
 def _likely_splits(facts: Facts) -> Iterator[Polynomial]:
-    """A sign for each unbounded variable, an order among those that are alike, and then halves of the widest range."""
+    """Signs for unbounded variables, an order among like variables and among walls, then halves of the widest range."""
     polynomials = [fact.polynomial for fact in facts if isinstance(fact, Sign)]
     names = sorted({name for each in polynomials for term in each.terms if len(term) > 1 for name in term})
     ranges = {name: _range(polynomials, name) for name in names}
@@ -159,6 +172,8 @@ def _likely_splits(facts: Facts) -> Iterator[Polynomial]:
     for a, b in combinations(names, 2):
         if any({a, b} <= each.variables and _alike(each, a, b) for each in curved):
             yield Polynomial.variable(a) - Polynomial.variable(b)
+    walls = [each for each in polynomials if each.degree == 1][:3]
+    yield from (a - b for a, b in combinations(walls, 2) if a.variables != b.variables)
     middles = []
     for name, (low, high) in ranges.items():
         if low is not None and high is not None:
