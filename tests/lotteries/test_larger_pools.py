@@ -2,8 +2,9 @@
 
 import random
 
-import faircert
 from support import load
+
+import faircert
 
 
 def test_many_tight_quotas(tmp_path):
