@@ -27,7 +27,6 @@ if TYPE_CHECKING:
 
 ModelLike = Model | str | os.PathLike[str]
 CertificateLike = Mapping[str, Any] | str | os.PathLike[str]
-Answer = Confirmed
 ExportFormat = Literal["smt2", "lp", "mps"]
 
 
