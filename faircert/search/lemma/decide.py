@@ -134,7 +134,7 @@ class _Decision:
         for steps in (self._statement.least_steps + further for further in _FURTHER_STEPS):
             with limits.allowance(limits.READING_WORK):
                 problem = self._statement.counterexample(steps)
-            values = sample(problem)
+            values: Values | None = sample(problem)
             if values is None and slow < _SLOW_RUNS:
                 answer = ask(self._solver, problem, _SECONDS_FOR_A_RUN)
                 values = answer.values if answer.status == "sat" else None
