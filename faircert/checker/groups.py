@@ -22,6 +22,7 @@ from faircert.model.numbers import ZERO
 
 _TOO_FEW_ROWS = "the intervals allow both answers; a larger sample would narrow them"
 _NO_TOLERANCE = "no sample can show that rates are exactly equal; give a tolerance, or a min_ratio below 1"
+_NO_RATE = "nobody in some group's sample reaches the earlier stage; add rows, or leave that group out with where"
 
 
 class Proof(Step, kw_only=True):
@@ -84,5 +85,7 @@ def _of_population(claim: GroupClaim, values: Values) -> Finding:
         "rates": rate_figures(claim, values, surest if least > 0 else widest, ranges),
     }
     reason = _NO_TOLERANCE if claim.factor == 1 and not claim.tolerance else _TOO_FEW_ROWS
+    if claim.sample.misses_a_rate:
+        most, reason = claim.factor - claim.tolerance, _NO_RATE
     finding = between_bounds(claim.scope, least, most, figures, reason=reason)
     return finding if finding.evidence is None else replace(finding, evidence="statistical")

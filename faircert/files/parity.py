@@ -61,6 +61,8 @@ def read_parity(name: str, section: ParityClaimSection, context: Context) -> Gro
     rates, left_out = _rates(section, splitter, own, reached)
     _warn_of([each for each in left_out if each.reason in (_NO_WEIGHT, _NOT_REACHED)], context)
     strata = _comparable(by_stratum(rates), splitter, context, left_out)
+    if sample and any(each.reason == _NOT_REACHED for each in left_out):
+        sample = sample._replace(misses_a_rate=True)
     compared = {group for stratum in strata for group in stratum}
     left_out += [LeftOut(group, "no other group is in its stratum") for group in rates if group not in compared]
     margins = {

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Literal
 
 from faircert.files.context import Context, non_negative
@@ -18,7 +19,7 @@ from faircert.model.mechanisms import Rounded
 from faircert.model.outcomes import Outcome, Slot, all_of, any_of, coin, negation
 from faircert.model.rates import Group, Rate, Scenario
 
-_SWITCH = "[baseline]"
+_SWITCH = "[switch]"
 
 
 class TreatmentSection(ClaimSection, kw_only=True):
@@ -47,16 +48,27 @@ def read_treatment(name: str, section: TreatmentSection, context: Context) -> Gr
     groups = splitter.groups(section.groups)
     if len(groups) < 2:
         raise InputError("there are fewer than two groups, so there is nothing to compare", "Check any condition.")
-    own, others = Scenario(outcome, context.classifiers, {}), {}
+    own = Scenario(outcome, context.classifiers, {})
+    if tasks := [name for name in rules if any(name in slot.tasks for slot in _open_slots(outcome))]:
+        # Other rules change which tasks say yes, so a tie-break gains by telling apart even those that the outcome
+        # treats alike. A circuit keeps tasks apart if it uses them outside their slot, as this idle branch does.
+        own = Scenario(_switched(outcome, any_of(map(coin, tasks))), _with_switch(context.classifiers, 0), {})
+    others = {}
     for group in groups:
         value = group.values[column]
         swapped = {each: _applied(each, value, rules[each], splitter.needed, context) for each in rules}
-        others[value] = Scenario(outcome, {**context.classifiers, **swapped}, {"rules": value})
+        others[value] = Scenario(own.outcome, {**own.classifiers, **swapped}, {"rules": value})
 
     def alternatives(group: Group) -> list[Scenario]:
         return [scenario for value, scenario in others.items() if value != group.values[column]]
 
-    return _claim(name, section, splitter, own, alternatives, context)
+    claim = _claim(name, section, outcome, splitter, own, alternatives, context)
+    absent = [
+        LeftOut(Group({}, {column: value}, splitter.cells, ()), "nobody in it meets where, so its rules do not count")
+        for value in context.people.labels(column).names
+        if value not in others
+    ]
+    return replace(claim, left_out=[*claim.left_out, *absent])
 
 
 def _rules(outcome: Outcome, column: str, context: Context) -> dict[str, dict[str, Number]]:
@@ -94,13 +106,16 @@ def read_impact(name: str, section: ImpactSection, context: Context) -> GroupCla
     other = Scenario(baseline, context.classifiers, {"baseline": True})
     if _open_slots(outcome) & _open_slots(baseline):
         # One tie-break serves both, so both must see it through the same coins: those of one circuit with a switch.
-        either = any_of([all_of([coin(_SWITCH), baseline]), all_of([negation(coin(_SWITCH)), outcome])])
         own, other = (
-            Scenario(either, _with_switch(context.classifiers, position), each.label)
+            Scenario(_switched(outcome, baseline), _with_switch(context.classifiers, position), each.label)
             for position, each in enumerate((own, other))
         )
     splitter = Splitter(context, context.rows_where(section.where), section.groups)
-    return _claim(name, section, splitter, own, lambda _: [other], context)
+    return _claim(name, section, outcome, splitter, own, lambda _: [other], context)
+
+
+def _switched(off: Outcome, on: Outcome) -> Outcome:
+    return any_of([all_of([coin(_SWITCH), on]), all_of([negation(coin(_SWITCH)), off])])
 
 
 def _with_switch(classifiers: Mapping[str, Classifier], position: int) -> dict[str, Classifier]:
@@ -126,6 +141,7 @@ def _require_coins(baseline: Outcome, context: Context) -> None:
 def _claim(
     name: str,
     section: TreatmentSection | ImpactSection,
+    outcome: Outcome,
     splitter: Splitter,
     own: Scenario,
     alternatives: Callable[[Group], Sequence[Scenario]],
@@ -150,7 +166,7 @@ def _claim(
         name=name,
         kind=section.kind,
         text=section.outcome,
-        outcome=own.outcome,
+        outcome=outcome,
         people=context.people,
         columns=section.groups,
         cells=splitter.cells,

@@ -49,6 +49,8 @@ class Sample(NamedTuple):
 
     confidence: mpq
     weights_are_counts: bool
+    misses_a_rate: bool = False
+    """Nobody in some group's rows reaches the earlier stage, so in the population its rate could be anything."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -32,9 +32,12 @@ _FEW_CROSSED, _MOST_CROSSED = 150, 2500
 """Products of variables in a thorough relaxation, which is worth more under a metric."""
 _MOST_TERMS = 300_000
 """In a certificate, so that it stays quick to check."""
+_FEW_COMPARISONS, _MOST_COMPARISONS = 100, 250_000
 
 
 def design(claim: GroupClaim, options: Options) -> Proof:
+    if sum(len(highs) * len(lows) for highs, lows in claim.panels) > _MOST_COMPARISONS:
+        return Proof(reason=f"there are over {_MOST_COMPARISONS:,} pairs of groups to bound; use fewer groups")
     try:
         # Promises that nothing keeps are bad input, which must come to light however little time there is.
         with clock.unlimited():
@@ -115,6 +118,9 @@ class _Search:
         return max(self.cases, key=lambda case: case.bound)
 
     def look_for_witness(self) -> None:
+        if len(self.cases) > _FEW_COMPARISONS:
+            # Bounding them all may take all the time there is, and one can be enough to refute the claim.
+            self.witness.climb_from_random(self.witness.comparison)
         self._enumerate("corners")
         for case in self.cases:
             if self.witness.excess <= 0 < case.bound:

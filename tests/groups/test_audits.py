@@ -88,6 +88,13 @@ def test_preferences_are_what_their_definitions_say(tmp_path, seed):
     assert excess(kind="preferred_impact", baseline=baseline, tolerance=0.01) == max(loss - Fraction(1, 100), 0)
 
 
+def test_rules_that_where_removes_are_listed(tmp_path):
+    classifiers = {"a": {"by": "g", "scores": {"x": 0.5, "y": 0.5, "z": 1}}}
+    claim = {"outcome": "a", "kind": "preferred_treatment", "where": "g != 'z'"}
+    found = answer(tmp_path, [{"g": g} for g in "xyz"], classifiers, claim)
+    assert (found.verdict, [entry["group"] for entry in found.rates["left_out"]]) == ("proved", [{"g": "z"}])
+
+
 def test_rates_agree_with_fairlearn(tmp_path):
     metrics, pandas = pytest.importorskip("fairlearn.metrics"), pytest.importorskip("pandas")
     rows = [row | {"a": int(Fraction(row["a"]) > 0.4)} for row in random_rows(random.Random(1), 300)]

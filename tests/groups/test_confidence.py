@@ -47,6 +47,14 @@ def test_the_verdict_is_about_the_population(tmp_path, groups, claim, verdict):
     assert found.excess <= found.figures["sample_excess"] <= found.excess_bound
 
 
+@pytest.mark.parametrize(("second", "verdict"), [((5000, 5000), "unknown"), ((9000, 1000), "refuted")])
+def test_a_group_that_the_sample_gives_no_rate_could_have_any(tmp_path, second, verdict):
+    claim = {"outcome": "a", "among": "k", "confidence": 0.95, "weights_are_counts": True, "tolerance": 0.1}
+    classifiers = ONE | {"k": {"scores": "g < 2"}}
+    found = answer(tmp_path, counted((5000, 5000), second, (2, 1)), classifiers, claim, people={"weight": "w"})
+    assert (found.verdict, found.excess_bound) == (verdict, Fraction(9, 10))
+
+
 def test_large_weights_do_not_pass_for_a_large_sample(tmp_path):
     rows = counted((5000, 5000), (5050, 4950))
     assert judged(tmp_path, rows, tolerance=0.05, weights_are_counts=False).verdict == "unknown"

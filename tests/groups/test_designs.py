@@ -10,6 +10,7 @@ import pytest
 import z3
 from gmpy2 import mpq
 from groups.group_models import OUTCOMES, answer, chance, group_means, model
+from support import command
 
 import faircert
 from faircert.checker.bilinear import Problem
@@ -165,6 +166,37 @@ def test_a_claim_covers_every_tie_break(tmp_path, claim, excess):
     classifiers = {name: {"scores": 0.5} for name in "abk"}
     found = answer(tmp_path, THREE, classifiers, claim, slots={"ad": {"tasks": list("abk"), "tie_break": "any"}})
     assert (found.scope, found.excess, found.excess_bound) == ("design", Fraction(excess), Fraction(excess))
+
+
+def test_a_tie_break_can_create_envy_by_telling_rivals_apart(tmp_path):
+    """Each group's rules send a different rival against `a`, and a tie-break may let `a` beat only one of them."""
+    classifiers = {
+        "a": {"scores": 1},
+        "b": {"by": "g", "scores": {"A": 1, "B": 0}},
+        "k": {"by": "g", "scores": {"A": 0, "B": 1}},
+    }
+    claim = {"outcome": "ad.a", "kind": "preferred_treatment"}
+    found = answer(tmp_path, THREE, classifiers, claim, slots={"ad": {"tasks": list("abk"), "tie_break": "any"}})
+    assert (found.verdict, found.excess, found.excess_bound) == ("refuted", 1, 1)
+
+
+@pytest.mark.parametrize("claim", [{"kind": "preferred_treatment"}, {"kind": "preferred_impact", "baseline": "ad.b"}])
+def test_a_preference_under_an_open_tie_break_has_a_report(tmp_path, claim):
+    classifiers = {"a": {"scores": 0.5}, "b": {"by": "g", "scores": {"A": 1, "B": 0}}}
+    slots = {"ad": {"tasks": ["a", "b"], "tie_break": "any"}}
+    model(tmp_path, THREE, classifiers, {"outcome": "ad.a", **claim}, slots=slots)
+    page = tmp_path / "report.html"
+    command("check", tmp_path / "model.toml", "--report", page)
+    assert "ad.a" in page.read_text(encoding="utf-8")
+
+
+def test_very_many_groups_get_an_answer(tmp_path):
+    def among_groups(count):
+        built = model(tmp_path, [{"g": g} for g in range(count)], {"a": {"max": 0.5}}, {"outcome": "a"})
+        return faircert.check(built, timeout=3).claims["c"]
+
+    assert among_groups(400).excess == Fraction(1, 2)
+    assert "use fewer groups" in among_groups(600).reason
 
 
 def test_a_promised_classifier_can_create_envy(tmp_path):
