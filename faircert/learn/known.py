@@ -123,6 +123,9 @@ def _probabilities(estimator: Any, ask: Callable[[str], Any], pos_label: Any) ->
     is_table = isinstance(table, np.ndarray) and table.shape[1:] == classes.shape
     if not is_table or not (np.abs(table - 0.5) <= 0.5 + _ROUNDING).all():
         raise InputError("the estimator does not give one probability for each class", "Use a classifier of one label.")
+    if getattr(estimator, "strategy", None) == "stratified":
+        # This DummyClassifier tosses its coin inside `predict_proba` too.
+        table = np.broadcast_to(estimator.class_prior_, table.shape)
     chances: Floats = np.clip(table[:, yes_position(classes, pos_label)], 0, 1).astype(np.float64)
     return chances
 

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 from gmpy2 import mpq
+from scipy.sparse import issparse
 from sklearn import linear_model, preprocessing
 from sklearn.compose import ColumnTransformer
 from sklearn.pipeline import Pipeline
@@ -74,7 +75,8 @@ def read_logit(estimator: Any, pos_label: Any) -> Logit:
     features = list(getattr(first, "feature_names_in_", range(first.n_features_in_)))
     terms = _through(steps, [Term(feature) for feature in features])
     logit = Logit(features, factor * _exact(last.intercept_, 1)[0])
-    for term, weight in zip(terms, _exact(last.coef_, len(terms)), strict=True):
+    weights = last.coef_.toarray() if issparse(last.coef_) else last.coef_
+    for term, weight in zip(terms, _exact(weights, len(terms)), strict=True):
         logit.add(term.then(factor * weight, ZERO))
     return logit
 

@@ -179,3 +179,9 @@ def test_categories_that_a_metric_would_merge_are_refused():
 def test_bad_ranges_and_weights(ranges, weights, message):
     with pytest.raises(InputError, match=message):
         promises(fitted(StandardScaler(), LogisticRegression()), ranges, columns=weights)
+
+
+def test_sparse_coefficients_promise_the_same():
+    fitted = LogisticRegression().fit([[0], [1], [2], [3]], [0, 1, 0, 1])
+    dense = promises(fitted, {0: (0, 3)}, columns={0: 0.1})
+    assert promises(fitted.sparsify(), {0: (0, 3)}, columns={0: 0.1}) == dense

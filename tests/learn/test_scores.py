@@ -8,6 +8,7 @@ import pytest
 from fairlearn.postprocessing import ThresholdOptimizer
 from fairlearn.reductions import DemographicParity, ExponentiatedGradient
 from scipy import sparse
+from sklearn.dummy import DummyClassifier
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LinearRegression, LogisticRegression
@@ -153,3 +154,8 @@ def test_two_credit_models_under_and_agree_with_all_pairs(tmp_path):
     assert float(excess) == pytest.approx((chances[:, None] - chances - distances).max(), abs=1e-12)
     model.save(tmp_path / "credit.toml")
     assert str(excess) in command("check", tmp_path / "credit.toml", "--json").stdout
+
+
+def test_a_random_guess_gives_its_probability_and_not_a_draw():
+    guess = DummyClassifier(strategy="stratified").fit(X, Y)
+    assert scores(guess, X, randomized=True).tolist() == [Y.mean()] * len(Y)
