@@ -15,11 +15,11 @@ if TYPE_CHECKING:
     from faircert.files.json_schema import json_schema
     from faircert.files.starters import examples, init
     from faircert.lemmas import ProofResult, export_lemma, prove, verify_lemma
-    from faircert.repairs import Refusal, Repair, Repairs, Weakening, repair
+    from faircert.repairs import Change, Refusal, Repair, Repairs, Weakening, repair
 
 _ON_DEMAND = {
     "faircert.draws": ("Draw", "DrawRefused", "draw", "verify_draw"),
-    "faircert.repairs": ("Refusal", "Repair", "Repairs", "Weakening", "repair"),
+    "faircert.repairs": ("Change", "Refusal", "Repair", "Repairs", "Weakening", "repair"),
     "faircert.lemmas": ("ProofResult", "export_lemma", "prove", "verify_lemma"),
     "faircert.files.json_schema": ("json_schema",),
     "faircert.files.starters": ("examples", "init"),
@@ -27,6 +27,7 @@ _ON_DEMAND = {
 """Imported at first use, to keep start-up short."""
 
 __all__ = [
+    "Change",
     "ClaimResult",
     "Draw",
     "DrawRefused",

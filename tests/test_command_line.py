@@ -89,6 +89,12 @@ def test_a_refutation_tells_the_story_and_points_to_repair(capsys):
     assert "faircert repair" in text.splitlines()[-1]
 
 
+def test_a_part_that_is_unfair_alone_is_where_the_gap_first_outgrows(capsys):
+    exit_code("check", ROOT / "models" / "absent-people.toml", "--claim", "naive")
+    (line,) = [line for line in capsys.readouterr().out.splitlines() if "first outgrows" in line]
+    assert line.split()[:2] == ["present", "0.9"]
+
+
 @pytest.mark.parametrize(
     ("model", "status"), [(FAIR, "unsat"), (UNFAIR, "sat"), (ROOT / "models" / "competing-ads.toml", "sat")]
 )

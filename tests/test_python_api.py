@@ -50,6 +50,14 @@ def test_results_and_outcomes_refuse_bool():
             bool(value)
 
 
+def test_scores_may_be_a_list_but_not_a_matrix():
+    model = colleges(COLUMNS)
+    model.claim("listed", model.classifier("east", scores=[0, F(1, 3)]), metric="merit")
+    assert faircert.check(model).claims["listed"].excess == F(1, 30)
+    with pytest.raises(faircert.InputError, match="predict_proba"):
+        model.classifier("west", scores=np.eye(2))
+
+
 def test_a_misspelt_keyword_is_an_input_error():
     model = colleges(COLUMNS)
     model.classifier("east", metric="merit", strech=2)

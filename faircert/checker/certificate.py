@@ -17,6 +17,8 @@ from faircert.model.system import Question, System
 
 FORMAT = 1
 _NUMBER = re.compile(r"-?[0-9]+(/0*[1-9][0-9]*)?")
+_CAVEATS = {"bound_checked", "stretch_bound", "chances_error"}
+"""Fields without which the others would read as exact or as checked."""
 T = TypeVar("T")
 Confirmed = tuple[Question, Step | None, Finding]
 
@@ -112,7 +114,7 @@ def confirm_certificate(system: System, document: Mapping[str, Any]) -> list[Con
             finding = confirm(question, proof)
             derived = to_plain(result_fields(finding))
             # Only stated fields are compared, so that a later release may derive more from the same proof.
-            for key in ("verdict", "evidence", *answer.result):
+            for key in ("verdict", "evidence", *(_CAVEATS & derived.keys()), *answer.result):
                 stated = answer.result.get(key)
                 require(key in derived and stated == derived[key], f"its proof does not give {key} = {quoted(stated)}")
         except (Rejected, TooLarge, RecursionError) as error:

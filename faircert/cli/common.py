@@ -26,7 +26,7 @@ timeout_option = click.option(
     "--timeout",
     type=click.FloatRange(min=0, min_open=True),
     metavar="SECONDS",
-    help="Stop searching after this long. By default exact methods run to their end, and others for 60 s each.",
+    help="Stop searching after this long. By default exact methods run to their end, and others for up to 60 s.",
 )
 
 

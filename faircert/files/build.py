@@ -156,7 +156,14 @@ def _read_sections(model: ModelFile, context: Context) -> tuple[dict[str, Cohort
     for name in model.outcomes:
         context.reader.define(name)
     if not model.claims:
-        raise InputError("the model makes no claims, so there is nothing to prove", "Add a [claims.NAME] table.")
+        remedy = "Add a [claims.NAME] table."
+        if model.cohorts:
+            remedy = (
+                "To ask only that people in the same categories get the same chance, add [metrics.alike] with "
+                f'categories = {{ COLUMN = 1, … }} and [claims.fair] with outcome = "{next(iter(model.cohorts))}" '
+                'and metric = "alike".'
+            )
+        raise InputError("the model makes no claims, so there is nothing to prove", remedy)
 
     cohorts = each("cohorts", model.cohorts, lambda name, table: read_cohort(name, table, context))
     claims = each("claims", model.claims, lambda name, table: read_claim(name, table, context))

@@ -97,6 +97,8 @@ class Model:
         return name
 
     def classifier(self, name: str, **keys: Any) -> Expression:
+        # No key of a classifier takes a list, so a list can only mean a value for each person.
+        keys = {key: np.array(value, dtype=object) if isinstance(value, list) else value for key, value in keys.items()}
         return self._add("classifiers", name, keys)
 
     def slot(self, name: str, tasks: Sequence[Expression | str], **keys: Any) -> Expression:
@@ -136,11 +138,14 @@ class Model:
             return value.item() if isinstance(value, np.generic) else value
         if hasattr(value, "__array__") and np.ndim(value) > 0:
             return self._column(value, label)
+        if hasattr(value, "predict"):
+            raise InputError("this is a trained model, not its scores", "Pass it to faircert.learn.scores first.")
         return str(value)
 
     def _column(self, values: Any, name: str) -> str:
         if np.ndim(values) != 1:
-            raise InputError("the array has more than one dimension", "Give one value for each person, or a list.")
+            remedy = "Give one value for each person: from predict_proba, that is column [:, 1]."
+            raise InputError("the array has more than one dimension", remedy)
         added = table_from_frame({name: values})
         table = self._table or Table([], [], added.count)
         if self._table is None and self._document.setdefault("people", {}).keys() & {"file", "rows"}:

@@ -193,7 +193,7 @@ class Evaluator:
             raise unknown_name("function", name, FUNCTIONS)
         least, most = FUNCTIONS[name]
         if name == "col" or not least <= len(arguments) <= (most or len(arguments)):
-            usage = 'min(a, b, …), max(a, b, …), abs(a), clip(a, low, high), is_missing(a) or col("name")'
+            usage = "min(a, b, …), max(a, b, …), abs(a), clip(a, low, high), is_missing(a) or col('name')"
             raise InputError(f"wrong arguments for {name}", f"Write {usage}.")
         if name == "is_missing":
             faults = self.value(arguments[0]).faults

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import keyword
+import re
 from collections.abc import Callable, Collection, Mapping
 from functools import cached_property
 
@@ -17,6 +19,10 @@ from faircert.model.syntax import parse
 from faircert.model.values import Fault, Value, as_numbers
 
 Formula = int | float | str
+
+
+def _outside_quotes(name: str) -> str:
+    return rf"""(?<![\w'"]){re.escape(fold(name))}(?![\w'"])"""
 
 
 class Incomplete(InputError):
@@ -142,8 +148,16 @@ class People:
     def evaluate(self, formula: Formula) -> Value:
         if (number := read_number(str(formula).strip())) is not None:
             return Value(NumberColumn(Exact.of(number), self.count))
-        source = parse(str(formula))
-        return Evaluator(source, self).value(source.tree)
+        try:
+            source = parse(str(formula))
+            return Evaluator(source, self).value(source.tree)
+        except InputError as error:
+            # A name such as credit-amount reads as arithmetic, and the error would then be about one half of it.
+            for name in self.table.names:
+                awkward = keyword.iskeyword(name) or not (name.isidentifier() or read_number(name) is not None)
+                if awkward and name and not error.place and re.search(_outside_quotes(name), fold(str(formula))):
+                    error.remedy = f"Write that column as col({quoted(name)})."
+            raise
 
     def numbers(self, formula: Formula | Value, needed: Mask | None = None) -> Exact:
         """The formula's value for everyone. Only the `needed` people, if given, must have one."""
@@ -172,7 +186,7 @@ class People:
         for row in doubtful:
             raise InputError(
                 f"row {row + 1} looks like {self.table.doubts[row]}, not a person",
-                "Leave it out with where, or with skip_footer = 1 if it is the last. "
+                f"Leave it out with where, or with all the rows below it by skip_footer = {self.table.count - row}. "
                 "If it is a person, set skip_footer = 0.",
             )
 

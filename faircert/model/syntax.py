@@ -39,7 +39,7 @@ def parse(text: str) -> Source:
         with warnings.catch_warnings(action="ignore"):
             source = Source(line.encode(), ast.parse(line, mode="eval").body)
     except (SyntaxError, ValueError) as error:
-        remedy = 'Check its brackets and quotes; compare with ==; write an awkward column name as col("name").'
+        remedy = "Check its brackets and quotes; compare with ==; write an awkward column name as col('name')."
         raise InputError(f"cannot read {quoted(line)}: {getattr(error, 'msg', error)}", remedy) from None
     except (RecursionError, MemoryError):
         raise too_deep from None

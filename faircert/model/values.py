@@ -73,7 +73,7 @@ def as_numbers(value: Value) -> tuple[Exact, tuple[Fault, ...]]:
         return exact, value.faults
     if value.literal is not None:
         raise InputError(
-            f"{quoted(value.literal)} is text where a number is needed", 'For a column, write col("name").'
+            f"{quoted(value.literal)} is text where a number is needed", "For a column, write col('name')."
         )
     return exact, value.faults + _not_numbers(value, ~is_number)
 

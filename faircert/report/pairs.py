@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Iterator
 
 from gmpy2 import mpq
@@ -11,7 +12,7 @@ from faircert.model.circuit import Circuit
 from faircert.model.classifiers import Promised
 from faircert.model.individual import IndividualClaim
 from faircert.model.metrics import Metric
-from faircert.model.numbers import ZERO, show
+from faircert.model.numbers import show
 from faircert.model.outcomes import Outcome, all_of, any_of
 from faircert.model.surd import Real
 from faircert.report.blocks import Block, Grid, listing
@@ -24,65 +25,52 @@ _MOST_STEPS = 400
 def describe_pair(
     claim: IndividualClaim, witness: Witness, people: tuple[int, int], distance: Callable[[Metric], Real]
 ) -> list[Block]:
-    allowance, (u, v) = claim.allowance, witness.pair
-    apart: Real = ZERO
-    for metric, weight in allowance.weights:
-        apart += weight * distance(metric)
-    allowed = allowance.stretch * apart + allowance.tolerance
-    used = [metric for metric, _ in allowance.weights]
-    used += [part.metric for part in claim.parts.values() if isinstance(part, Promised) and part.metric]
-    distances = listing([f"{show_real(distance(metric))} under {metric.name}" for metric in dict.fromkeys(used)])
-    if claim.people is None:
-        who = f"Take two people, {u} and {v},"
-    else:
-        who = f"{u} and {v} are" if claim.people.has_ids else f"Rows {u} and {v} are"
-    opening = f"{who} at distance {distances}. Their chances may differ by {show_real(allowed)}."
-
-    def row(label: str, first: mpq, second: mpq, note: str) -> list[str]:
-        return [shortened(label, 44), show(first), show(second), show(abs(first - second)), note]
+    allowed: Real = claim.allowance.tolerance
+    for metric, rate in claim.allowance.rates.items():
+        allowed += rate * distance(metric)
+    # Only the first gap that is too wide is the one that outgrows the distance.
+    breaches = itertools.chain([f"the gap first outgrows {show_real(allowed)} here"], itertools.repeat("too far apart"))
 
     rows = []
     for name, part in claim.parts.items():
         if isinstance(part, Promised):
-            limit = (
-                f"fair alone: up to {show_real(part.stretch * distance(part.metric))}"
-                if part.metric
-                else "keeps its promises"
-            )
-            rows.append(row(name, *witness.values[name], limit))
+            limit = part.metric and f"fair alone: up to {show_real(part.stretch * distance(part.metric))}"
+            rows.append(_row(name, *witness.values[name], limit or "keeps its promises"))
         else:
             first, second = (part.scores.at(person) for person in people)
-            rows.append(
-                row(
-                    name,
-                    first,
-                    second,
-                    "fair alone on this pair" if abs(first - second) <= allowed else "too far apart already",
-                )
-            )
+            note = "fair alone on this pair" if abs(first - second) <= allowed else next(breaches)
+            rows.append(_row(name, first, second, note))
     if len(rows) > _MOST_ROWS:
-        rows[_MOST_ROWS - 1 :] = [[f"… {len(rows) - _MOST_ROWS + 1} more", "", "", "", "all are in --json"]]
-    rows += [
-        row(_tie_break(name), *values, "one possible tie-break")
-        for name, values in witness.values.items()
-        if name not in claim.parts
-    ][:_MOST_ROWS]
+        rows[_MOST_ROWS - 1 :] = [[f"… {len(rows) - _MOST_ROWS + 1} more", "", "", "", ""]]
+    tie_breaks = [name for name in witness.values if name not in claim.parts][:_MOST_ROWS]
+    rows += [_row(_tie_break(name), *witness.values[name], "one possible tie-break") for name in tie_breaks]
 
     whole = claim.event(witness.tasks)
     first, second = witness_chances(whole, witness, *people)
-    breaking = f"the gap first outgrows {show_real(allowed)} here"
     if step := _first_breach(claim, whole, witness, people, allowed):
-        rows.append(row(spelled(step[0]), step[1], step[2], breaking))
-        breaking = "too far apart"
+        rows.append(_row(spelled(step[0]), step[1], step[2], next(breaches)))
     if whole.outcome.operator != "coin":
-        rows.append(row(spelled(whole.outcome) if claim.whole_slot else claim.text, first, second, breaking))
+        rows.append(_row(spelled(whole.outcome) if claim.whole_slot else claim.text, first, second, next(breaches)))
     kind = "total variation distance" if claim.whole_slot else "gap"
-    closing = f"The {kind} is {show(first - second)}, which is {show_real(first - second - allowed)} too much."
     return [
-        opening,
-        Grid(["chance of", shortened(u, 20), shortened(v, 20), "gap", ""], rows),
-        closing,
+        f"{_introduction(claim, witness, distance)} Their chances may differ by {show_real(allowed)}.",
+        Grid(["chance of", *(shortened(name, 20) for name in witness.pair), "gap", ""], rows),
+        f"The {kind} is {show(first - second)}, which is {show_real(first - second - allowed)} too much.",
     ]
+
+
+def _introduction(claim: IndividualClaim, witness: Witness, distance: Callable[[Metric], Real]) -> str:
+    used = [metric for metric, _ in claim.allowance.weights]
+    used += [part.metric for part in claim.parts.values() if isinstance(part, Promised) and part.metric]
+    distances = listing([f"{show_real(distance(metric))} under {metric.name}" for metric in dict.fromkeys(used)])
+    pair = " and ".join(witness.pair)
+    if claim.people is None:
+        return f"Take two people, {pair}, at distance {distances}."
+    return f"{'' if claim.people.has_ids else 'Rows '}{pair} are at distance {distances}."
+
+
+def _row(label: str, first: mpq, second: mpq, note: str) -> list[str]:
+    return [shortened(label, 44), show(first), show(second), show(abs(first - second)), note]
 
 
 def _tie_break(coin: str) -> str:

@@ -57,6 +57,8 @@ MISTAKES = [
     (changed("classifiers.b", "classifiers.b-c"), "cannot be written"),
     (changed('scores = "x"', 'scores = "4 * x"'), "classifiers.a 1.2 'cy' not a probability"),
     (changed('scores = "x"', 'scores = "y"'), "classifiers.a column 'y'"),
+    (changed('scores = "x"', 'scores = "a-b / 2"').replace("sex", "a-b"), "col('a-b')"),
+    (changed('scores = "x"', 'scores = "Pass chance"').replace("sex", '"pass chance"'), "col('pass chance')"),
     (changed('scores = "x"', 'scores = "sex"'), "'f' 'sex' not a number 'ann'"),
     (changed('scores = "x"', 'scores = "0.01 / (x - 0.2)"'), "zero 'bob'"),
     (changed('scores = "x"', "scores = \"__import__('os').getcwd()\""), "classifiers.a not allowed"),

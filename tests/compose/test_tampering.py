@@ -117,6 +117,14 @@ def test_no_proof_shows_an_unfair_design_proved(proof):
         faircert.verify(path, certificate)
 
 
+def test_an_unchecked_bound_must_be_marked():
+    path = ROOT / "models" / "competing-ads.toml"
+    certificate = faircert.check(path, claims="jobs", engine="smt").certificate
+    assert certificate["answers"][0]["result"].pop("bound_checked") is False
+    with pytest.raises(faircert.Rejected, match="bound_checked"):
+        faircert.verify(path, certificate)
+
+
 def test_a_certificate_is_tied_to_the_content_of_its_inputs(tmp_path):
     path = faircert.init("applicants", tmp_path)
     certificate, table, text = faircert.check(path).certificate, tmp_path / "applicants.csv", path.read_text()
