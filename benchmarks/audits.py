@@ -111,14 +111,16 @@ def designs(settings, count):
 
 def clusters(settings, count):
     """Whole process, against worker processes on this machine."""
+    import dask
     from distributed import LocalCluster
 
+    dask.config.set({"distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None})
     table = Table(settings.scratch, count, "noisy", columns=8)
     local = table.check()
     for workers in (1, 2):
         options = {"host": "127.0.0.1", "scheduler_port": 0, "dashboard_address": None, "threads_per_worker": 1}
-        with LocalCluster(n_workers=workers, scheduler_kwargs={"dashboard_address": "127.0.0.1:0"}, **options) as dask:
-            ours = table.check(arguments=("--scheduler", dask.scheduler_address))
+        with LocalCluster(n_workers=workers, scheduler_kwargs={"dashboard_address": "127.0.0.1:0"}, **options) as pool:
+            ours = table.check(arguments=("--scheduler", pool.scheduler_address))
         work = f"Audit of {count:,} people, 8 columns, noisy, Dask workers: {workers}"
         yield Row(work, ours, "faircert on local threads", local, agree=claim_of(ours) == claim_of(local))
 
@@ -128,4 +130,4 @@ def run(settings):
     yield from audits(settings, count)
     yield from designs(settings, count // 10)
     yield from other_shapes(settings, count)
-    yield from clusters(settings, count // 20)
+    yield from clusters(settings, count // 50)

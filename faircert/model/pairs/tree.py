@@ -126,7 +126,7 @@ def _kinds(exact: Sequence[Exact], floats: Sequence[Floats], rows: Rows) -> Rows
 
 def _arranged(space: Space, keys: Floats, depth: int) -> Rows:
     """Halve each node across the axis on which it is widest. Values count too, but for little unless they are noisy."""
-    scales, caps = np.full(len(keys), 2 / (space.dimension + 1)), np.full(len(keys), np.inf)
+    scales, caps = np.full(len(keys), 0.5 / (space.dimension + 1)), np.full(len(keys), np.inf)
     scales[: len(space.points)] = 0
     for ruler in space.rulers:
         scales[ruler.numeric] = ruler.weight or 1

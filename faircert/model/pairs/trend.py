@@ -15,8 +15,9 @@ from faircert.model.exact import Floats
 from faircert.model.pairs.space import STEEPEST
 from faircert.model.pairs.tree import Blocks, Tree
 
-_SAMPLE = 64
+_SAMPLE = 256
 _RIDGE = 1e-3
+_NOISE_RIDGE = 25
 
 
 class Trend:
@@ -47,14 +48,15 @@ class Trend:
 
 
 def _refitted(nodes: Floats, heights: Floats, inherited: Floats, weights: Floats) -> Floats:
-    """Least squares on a sample of each node, held towards its parent's slopes where the sample says little."""
+    """Least squares on a sample of each node, held towards its parent's slopes where it is thin or noisy."""
     step = max(1, heights.shape[1] // _SAMPLE)
     nodes, heights = nodes[..., ::step], heights[:, ::step]
     nodes = nodes - nodes.mean(axis=2, keepdims=True)
     missed = heights - heights[:, :1] - np.einsum("an,anp->np", inherited, nodes)
     design = np.ascontiguousarray((nodes * weights[..., None]).transpose(1, 0, 2))
     gram = design @ design.transpose(0, 2, 1)
-    gram += (_RIDGE * np.einsum("naa->n", gram) + 1e-30)[:, None, None] * np.eye(len(nodes))
+    ridge = _RIDGE * np.einsum("naa->n", gram) + _NOISE_RIDGE * missed.var(axis=1) + 1e-30
+    gram += ridge[:, None, None] * np.eye(len(nodes))
     change = np.linalg.solve(gram, design @ missed[..., None])[..., 0]
     return inherited + np.nan_to_num(change.T) * weights
 

@@ -80,8 +80,7 @@ def greatest(problem: Problem, worst: Worst) -> Worst:
     if not tree.depth:
         everyone = np.arange(tree.leaf)
         return _examine(problem, everyone[:, None], everyone[None], worst)
-    # After one large array is freed, glibc keeps freed memory for reuse, and temporaries stop causing page faults.
-    np.empty(30 * 2**20, dtype=np.uint8)
+    _keep_freed_memory()
     batch, count = root(), -(-len(tree.people) // PEOPLE_PER_TASK)
     try:
         for guess in _first_guesses(problem, worst):
@@ -94,6 +93,11 @@ def greatest(problem: Problem, worst: Worst) -> Worst:
         raise _unfinished(problem, worst, batch.bounds.max()) from None
     batches = batch.pieces(-(-len(batch.a) // count) or 1)
     return _in_waves(problem, sorted(batches, key=lambda each: -each.bounds.max()), worst)
+
+
+def _keep_freed_memory() -> None:
+    """After one large array is freed, glibc keeps freed memory for reuse, and temporaries stop causing page faults."""
+    np.empty(30 * 2**20, dtype=np.uint8)
 
 
 def root() -> Batch:
@@ -146,6 +150,7 @@ def _unfinished(problem: Problem, worst: Worst, bound: float) -> Unfinished:
 
 def explore(task: Task, problem: Problem) -> Progress:
     """Depth first, so that memory stays small and neighbouring blocks are read together."""
+    _keep_freed_memory()
     tree, worst, stack = problem.tree, task.worst, [task.batch]
     try:
         with clock.limit(task.deadline - time.time()):
