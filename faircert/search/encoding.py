@@ -76,6 +76,7 @@ class Encoding:
     """An individual claim's people and promises. `broken_by` asks whether some pair's excess is over a threshold."""
 
     def __init__(self, claim: IndividualClaim) -> None:
+        clock.tick("encoding for z3")
         self.claim, self.script = claim, Script()
         self.script.comment(f"Claim {claim.name}, on {claim.text}. It holds exactly when this is unsat.")
         coins = {name: coin for event in claim.events.values() for name, coin in event.promised.items()}

@@ -15,13 +15,14 @@ from faircert.checker.groups import Proof
 from faircert.model import clock
 from faircert.model.errors import TooLarge
 from faircert.model.groups import Comparison, GroupClaim
-from faircert.model.numbers import ZERO, simplest_between
+from faircert.model.numbers import ZERO
 from faircert.search.branching import Tree
 from faircert.search.group_encoding import Encoding
+from faircert.search.narrowing import narrow
 from faircert.search.options import OUT_OF_TIME, PRECISION, Options
 from faircert.search.relaxation import Relaxation, meetings
 from faircert.search.replies import Witness
-from faircert.solvers.smt import Solver
+from faircert.solvers.smt import Answer
 
 _MOST_STARTS, _CLIMBED_VARIABLES = 3, 1000
 """Before a comparison's first bound, which a large problem must not wait long for."""
@@ -111,6 +112,10 @@ class _Search:
         self.enumerated: Literal["corners", "vertices"] | None = None
         self.solver_bound: mpq | None = None
 
+    @property
+    def excess(self) -> mpq:
+        return self.witness.excess
+
     def _is_closed(self, bound: mpq) -> bool:
         return bound <= (self.witness.excess + PRECISION if self.witness.excess > 0 else ZERO)
 
@@ -158,27 +163,13 @@ class _Search:
         return ""
 
     def ask_z3(self) -> str:
-        """Returns the reason if z3 cannot go on."""
         clock.tick("encoding for z3")
-        encoding, witness = Encoding(self.claim), self.witness
-        high, nudge = self._widest().bound, True
-        with Solver() as solver:
-            while not self._is_closed(high):
-                # Asking for anything better ends at an exact optimum; asking for much better ensures progress.
-                low = max(witness.excess, ZERO)
-                threshold = low if nudge else simplest_between((2 * low + high) / 3, (low + 2 * high) / 3)
-                clock.tick(f"z3: the excess is between {float(low):.6g} and {float(high):.6g}")
-                answer = solver.check(encoding.broken_by(threshold))
-                if answer.status == "unknown":
-                    return f"z3 gave up ({answer.reason})"
-                if answer.status == "unsat":
-                    high = self.solver_bound = threshold
-                else:
-                    witness.improve_on(encoding.assignment(answer))
-                    if witness.excess <= threshold:
-                        return "z3's counterexample is irrational, and no fraction near it is one"
-                nudge = not nudge or witness.excess <= 0
-        return ""
+        encoding = Encoding(self.claim)
+
+        def improve(answer: Answer, _: mpq) -> None:
+            self.witness.improve_on(encoding.assignment(answer))
+
+        return narrow(self, self._widest().bound, encoding.broken_by, improve)
 
     def proof(self, reason: str) -> Proof:
         has_verdict = self.witness.excess > 0 or self._widest().bound <= 0 or self.solver_bound == 0

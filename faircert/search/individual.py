@@ -14,14 +14,15 @@ from faircert.model import clock
 from faircert.model.classifiers import Promised
 from faircert.model.errors import TooLarge
 from faircert.model.individual import IndividualClaim
-from faircert.model.numbers import ONE, ZERO, simplest_between
+from faircert.model.numbers import ONE, ZERO
 from faircert.model.surd import Real, enclose
 from faircert.search.encoding import Encoding, export
 from faircert.search.extension import extend
-from faircert.search.options import OUT_OF_TIME, PRECISION, Options
+from faircert.search.narrowing import narrow
+from faircert.search.options import OUT_OF_TIME, Options
 from faircert.search.pairs import Incumbent
 from faircert.search.universal import bound_slopes
-from faircert.solvers.smt import Solver
+from faircert.solvers.smt import Answer
 
 __all__ = ["export", "search", "witness_columns"]
 
@@ -56,6 +57,10 @@ class _Search:
         self.bound: Real = max(ONE - claim.allowance.tolerance, ZERO)
         self.solver_bound: mpq | None = None
         self.examples: dict[str, list[mpq]] = {}
+
+    @property
+    def excess(self) -> Real:
+        return self.best.value
 
     def is_settled(self) -> bool:
         return self.best.settles(self.bound)
@@ -96,33 +101,16 @@ class _Search:
                 return
 
     def ask_z3(self) -> str:
-        """Raise the witness and lower the bound until they meet. Returns the reason if z3 cannot go on."""
-        clock.tick("encoding for z3")
         encoding, best = Encoding(self.claim), self.best
-        high = enclose(self.bound)[1]
-        with Solver() as solver:
-            for turn in range(10_000):
-                low = enclose(best.value)[1]
-                if high <= low or (low > 0 and high - low <= PRECISION and turn % 3 == 1):
-                    break
-                # Asking for anything better ends at an exact optimum; asking for much better ensures progress.
-                middle = simplest_between((2 * low + high) / 3, (low + 2 * high) / 3)
-                threshold = (low, min(low + PRECISION / 2, middle), middle)[turn % 3]
-                clock.tick(f"z3: the excess is between {float(low):.6g} and {float(high):.6g}")
-                answer = solver.check(encoding.broken_by(threshold))
-                if answer.status == "unknown":
-                    return f"z3 gave up ({answer.reason})"
-                if answer.status == "unsat":
-                    high = self.solver_bound = threshold
-                    continue
-                pair, witness = encoding.worst_in(answer)
-                best.glance(pair, witness.tasks)
-                best.offer(witness, encoding.assignment(answer))
-                if best.value <= threshold and self.claim.event(witness.tasks).repeated:
-                    best.explore(pair, witness.tasks)
-                if best.value <= threshold and turn % 3 == 2:
-                    return "z3's counterexample is irrational, and no fraction near it is one"
-        return ""
+
+        def improve(answer: Answer, threshold: mpq) -> None:
+            pair, witness = encoding.worst_in(answer)
+            best.glance(pair, witness.tasks)
+            best.offer(witness, encoding.assignment(answer))
+            if best.value <= threshold and self.claim.event(witness.tasks).repeated:
+                best.explore(pair, witness.tasks)
+
+        return narrow(self, self.bound, encoding.broken_by, improve)
 
     def proof(self, reason: str) -> Proof:
         witness = self.best.point
