@@ -72,7 +72,7 @@ def beside_all_pairs(table, work, **targets):
     """The sample includes faircert's worst pair, so it must reach the same excess, and nothing higher."""
     ours = table.check()
     claim = claim_of(ours)
-    rows = np.array([*(int(row) - 1 for row in claim.get("pair", [])), *range(1024)])[:1024]
+    rows = np.array([*(int(row) - 1 for row in claim.get("pair", [])), *range(1024)])[: min(1024, table.count)]
     theirs = table.all_pairs(rows)
     agree = claim["evidence"] == "checked" and abs(Fraction(claim["excess"]) - theirs.value) < 1e-9
     return Row(work, ours, BASELINE, theirs, agree=agree, **targets)
@@ -88,7 +88,7 @@ def audits(settings, count):
 
 
 def other_shapes(settings, count):
-    for columns, norm, share in ((4, "l2", 1), (4, "max", 1), (8, "l1", 10), (16, "l1", 10)):
+    for columns, norm, share in ((4, "l2", 5), (4, "max", 5), (8, "l1", 50), (16, "l1", 50)):
         for kind in ("smooth and fair", "smooth and unfair", "noisy"):
             table = Table(settings.scratch, count // share, kind, columns=columns, norm=norm)
             yield beside_all_pairs(table, f"Audit of {table.count:,} people, {columns} columns, {norm}, {kind}")

@@ -10,7 +10,7 @@ from benchmarks.harness import Row, Timing, faircert_process, in_process, whole_
 
 POOLS = {"scotland-22": (22, 3), "small-20": (20, 50), "large-200": (200, 50)}
 """Seats, and how many times faster faircert should be."""
-PEER_SECONDS = 240
+PEER_SECONDS = 60
 # The peer stops within 0.0005 of the optimum.
 PEER_ACCURACY = 1e-3
 

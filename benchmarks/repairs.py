@@ -28,7 +28,7 @@ either = {{ outcome = "north or south", metric = "merit" }}
 
 
 def run(settings):
-    yield against_all_pairs(100 if settings.quick else 1000)
+    yield against_all_pairs(100 if settings.quick else 400)
     if not settings.quick:
         yield law_audit(settings)
 

@@ -80,7 +80,7 @@ class Labels:
         """These rows, with only the labels that they use."""
         codes = self.codes[rows]
         used = np.bincount(codes, minlength=len(self.names)) > 0
-        return Labels((np.cumsum(used) - 1)[codes], [self.names[code] for code in np.flatnonzero(used)])
+        return Labels((np.cumsum(used) - 1)[codes], [self.names[code] for code in np.flatnonzero(used).tolist()])
 
     def by_first_row(self) -> Labels:
         """Renumbered in order of appearance, so that groups come in one order however a table is held."""

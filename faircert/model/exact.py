@@ -237,7 +237,7 @@ Operand: TypeAlias = Exact | mpq | int
 def common_grain(grains: Iterable[mpq | None], scales: Iterable[mpq] | None = None) -> mpq | None:
     """The greatest number of which each grain, times its scale, is a whole multiple."""
     common = mpq(0)
-    for grain, scale in zip(grains, scales or itertools.repeat(1), strict=False):
+    for grain, scale in zip(grains, scales or itertools.repeat(mpq(1)), strict=False):
         if grain is None:
             return None
         step = grain * scale

@@ -26,7 +26,7 @@ class KnownGap(Problem):
         self.values = values
         self.trends = [Trend(tree, floats) for floats in tree.values]
         if tree.depth and not any(metric.squared for metric in allowance.rates):
-            grains = (each.grain() for each in (*values, *allowance.rates))
+            grains = [*(each.grain() for each in values), *(metric.grain() for metric in allowance.rates)]
             self.grain = common_grain(grains, [*[ONE] * len(values), *allowance.rates.values()])
 
     def worst_of(self, gaps: Exact, us: Rows, vs: Rows, worst: Worst) -> Worst:

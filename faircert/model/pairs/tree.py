@@ -97,11 +97,11 @@ class Blocks:
 
     @cached_property
     def least(self) -> Floats:
-        return np.maximum(np.abs(self.offset) - self.slack, 0)
+        return np.asarray(np.maximum(np.abs(self.offset) - self.slack, 0))
 
     @cached_property
     def most(self) -> Floats:
-        return np.abs(self.offset) + self.slack
+        return np.asarray(np.abs(self.offset) + self.slack)
 
     @cached_property
     def near(self) -> list[Floats | float]:

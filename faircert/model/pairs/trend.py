@@ -58,7 +58,7 @@ def _refitted(nodes: Floats, heights: Floats, inherited: Floats, weights: Floats
     ridge = _RIDGE * np.einsum("naa->n", gram) + _NOISE_RIDGE * missed.var(axis=1) + 1e-30
     gram += ridge[:, None, None] * np.eye(len(nodes))
     change = np.linalg.solve(gram, design @ missed[..., None])[..., 0]
-    return inherited + np.nan_to_num(change.T) * weights
+    return np.asarray(inherited + np.nan_to_num(change.T) * weights)
 
 
 def spread(upper: Trend, lower: Trend, blocks: Blocks) -> Floats:
