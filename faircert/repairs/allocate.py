@@ -7,14 +7,15 @@ with a share for each person, among classifiers that always say yes.
 from __future__ import annotations
 
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from faircert.files.schema import ClassifierSection
 from faircert.model.exact import Exact
 from faircert.model.numbers import ONE, ZERO, show
-from faircert.model.outcomes import Slot
+from faircert.model.outcomes import Outcome, Slot
 from faircert.repairs import slots
-from faircert.repairs.case import Case, NoRepair, Proposal, claims_named, joined
+from faircert.repairs.case import Case, NoRepair, Proposal, claims_named
 from faircert.repairs.edits import Edit, unused_column
 from faircert.repairs.linear.problem import Demands, Point, Problem
 from faircert.repairs.linear.program import Program
@@ -26,7 +27,7 @@ from faircert.report.blocks import listing
 def allocate(case: Case) -> Proposal:
     chosen = slots.failing_slots(case, every_claim=not case.failing)
     case.need_people()
-    return joined({slot.name: _allocate(case, slot) for slot in chosen})
+    return slots.one_by_one(case, {slot: [slot.name, *slot.tasks] for slot in chosen}, partial(_allocate, case))
 
 
 def _allocate(case: Case, slot: Slot) -> Proposal:
@@ -34,8 +35,7 @@ def _allocate(case: Case, slot: Slot) -> Proposal:
     if promised and not case.utility:
         reason = f"without scores for {listing(promised)} or a --utility, nothing says whom a task wants"
         raise NoRepair("not_applicable", reason)
-    if in_baseline := [task for task in slot.tasks if task in case.baselines]:
-        raise NoRepair("not_applicable", f"it would replace {listing(in_baseline)}, on which a claim's baseline rests")
+    _refuse_needed_tasks(case, slot)
     present = dict.fromkeys(slot.tasks, Exact.of(0)) if promised else slots.present_wins(case, slot)
     problem = _problem(case, slot, present)
     if not problem.is_linear():
@@ -61,6 +61,28 @@ def _allocate(case: Case, slot: Slot) -> Proposal:
         found.bound,
         figures,
     )
+
+
+def _refuse_needed_tasks(case: Case, slot: Slot) -> None:
+    """The tasks' classifiers will always say yes, which must not be what makes a failing claim hold."""
+    if in_baseline := [task for task in slot.tasks if task in case.baselines]:
+        raise NoRepair("not_applicable", f"it would replace {listing(in_baseline)}, on which a claim's baseline rests")
+    for claim in case.result.claims:
+        used = case.uses(claim)
+        if case.given("claims", claim, "kind") == "preferred_treatment":
+            needed = [task for task in slot.tasks if task in used and case.given("classifiers", task, "by")]
+        else:
+            keys = ["outcome", "among"] if slot.name in used or claim in case.failing else ["among"]
+            outside = {name for outcome in case.outcomes(claim, keys) for name in _coins_outside(outcome, slot)}
+            needed = [task for task in slot.tasks if task in outside]
+        if needed:
+            reason = f"it would replace {listing(needed)}, on whose own decisions claim {claim} rests"
+            raise NoRepair("not_applicable", reason)
+
+
+def _coins_outside(outcome: Outcome, slot: Slot) -> set[str]:
+    inputs = (each for node in outcome.walk() if node.slot is not slot for each in node.inputs)
+    return {node.name for node in (outcome, *inputs)}
 
 
 def _problem(case: Case, slot: Slot, present: dict[str, Exact]) -> Problem:

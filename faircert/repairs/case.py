@@ -46,6 +46,7 @@ class Proposal:
     bound: mpq | None = None
     """No repair by this method costs less."""
     figures: Mapping[str, Any] = field(default_factory=dict)
+    cautions: Sequence[str] = ()
 
 
 def joined(proposals: Mapping[str, Proposal]) -> Proposal:

@@ -6,6 +6,7 @@ import importlib
 import tempfile
 import time
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from faircert.files.model import Model, load
@@ -13,6 +14,7 @@ from faircert.files.sources import content_digest
 from faircert.model import clock
 from faircert.model.errors import InputError, TooLarge, at, unknown_name
 from faircert.model.numbers import ZERO
+from faircert.repairs.advice import advice, cautions
 from faircert.repairs.case import Case, NoRepair, Proposal, claims_named
 from faircert.repairs.edits import Edit, spelled
 from faircert.repairs.offers import Change, Refusal, Repair, Repairs
@@ -79,7 +81,7 @@ def repair(
         with clock.limit(seconds_left):
             return weakenings(case)
 
-    return Repairs(result, repairs, refusals, weaken)
+    return Repairs(result, repairs, refusals, list(advice(case)), weaken)
 
 
 def _named(model: Model, only: str | Iterable[str] | None) -> list[str]:
@@ -115,6 +117,9 @@ def _propose(case: Case, method: str) -> Proposal:
         raise NoRepair("not_found", OUT_OF_TIME) from None
     except TooLarge as error:
         raise NoRepair("not_found", str(error)) from None
+    except InputError as error:
+        # The user's model and utilities were read already, so it is the method's change that is at fault.
+        raise NoRepair("not_found", f"the changed model would not be valid: {error.cause}") from None
     return proposal
 
 
@@ -139,6 +144,7 @@ def _certified(case: Case, method: str, proposal: Proposal) -> Repair:
         for key, value in proposal.edit.values.items()
         if (old := case.given(*key)) != spelled(value)
     ]
+    proposal = replace(proposal, cautions=list(cautions(case, proposal.edit)))
     return Repair(method, changes, case.flattened(repaired), result, files, proposal, case.model._inputs)
 
 

@@ -77,6 +77,11 @@ class Repair:
         return self._proposal.optimum
 
     @property
+    def cautions(self) -> Sequence[str]:
+        """What to know before putting the repair to use."""
+        return self._proposal.cautions
+
+    @property
     def figures(self) -> Mapping[str, Any]:
         """The method's other figures, under their JSON names."""
         return dict(with_fractions(self._proposal.figures))
@@ -112,6 +117,7 @@ class Repair:
             **proposal.figures,
             "changes": [change._asdict() for change in self.changes],
             "same_for_everyone": self.same_for_everyone,
+            "cautions": list(self.cautions),
             "files": list(self.files),
         }
         return dict(to_plain(fields))
@@ -128,6 +134,8 @@ class Repairs(NoTruthValue):
     """What `check` says of the model as it stands."""
     repairs: Mapping[str, Repair]
     refusals: Mapping[str, Refusal]
+    advice: Sequence[str]
+    """Changes that no method makes, and that nothing has proved."""
     _weaken: Callable[[], dict[str, Weakening]]
 
     @property
@@ -147,6 +155,7 @@ class Repairs(NoTruthValue):
             "verdict": self.verdict,
             "repairs": {method: each.to_dict() for method, each in self.repairs.items()},
             "refusals": {method: asdict(each) for method, each in self.refusals.items()},
+            "advice": list(self.advice),
             **({} if weakened is None else {"weakenings": weakened}),
             "warnings": self.result.warnings,
         }

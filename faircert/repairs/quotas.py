@@ -37,14 +37,6 @@ _PROOF_SECONDS = 10
 
 def quotas(case: Case) -> Proposal:
     lotteries = {q.cohort: q for q in case.system.questions if isinstance(q, LotteryQuestion) and q.quotas}
-    used = {name for claim in case.failing for name in case.uses(claim)}
-    for name in case.system.cohorts:
-        if name in used and (mechanism := case.given("cohorts", name, "mechanism")):
-            raise NoRepair(
-                "not_applicable",
-                f"cohort {name} has the mechanism {mechanism} and no quotas. No method changes a mechanism, but "
-                "permute_then_classify is fair for every fair classifier, and with none, check seeks a fair lottery",
-            )
     return joined(
         {name: _least_easing(case, lotteries[name]) for name in case.changeable(lotteries, "cohort with quotas")}
     )

@@ -28,13 +28,14 @@ from faircert.report.blocks import listing
 
 def randomize(case: Case) -> Proposal:
     chosen = slots.failing_slots(case, every_claim=bool(case.utility))
-    names = {slot.name for slot in chosen}
-    are_apart = all(len(names & set(case.uses(claim))) <= 1 for claim in case.result.claims)
+    are_apart = slots.are_apart(case, [[slot.name] for slot in chosen])
     if case.system.people is not None and are_apart and not any(slots.promised_tasks(case, slot) for slot in chosen):
         proposal = joined({slot.name: best_shares(case, slot) for slot in chosen})
     else:
         proposal = _even_shares(case, chosen)
-    if case.is_worthless(proposal.edit):
+    # Where the claims' tasks score everyone alike, any shares give everyone the same, as those tasks asked.
+    equal = (slots.new_rule(slot, "randomize", dict.fromkeys(slot.tasks, ONE / len(slot.tasks))) for slot in chosen)
+    if case.is_worthless(proposal.edit) and not case.is_worthless(reduce(operator.or_, equal)):
         raise NoRepair("not_found", "the only shares found to be fair give everyone the same outcome")
     return proposal
 

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from gmpy2 import mpq
@@ -23,6 +23,7 @@ from faircert.repairs.edits import Edit, operand, unused_column
 from faircert.repairs.linear.problem import Demands, Point, Problem, Term
 from faircert.repairs.linear.program import Program
 from faircert.repairs.linear.solving import Found, local_optimum, optimum
+from faircert.repairs.queues import evened
 from faircert.repairs.shrinking import Shrunk, rewritten_scores, shrink
 from faircert.report.blocks import listing
 
@@ -53,6 +54,7 @@ def _best(case: Case, problem: Problem, present: Mapping[str, Exact], baseline: 
     try:
         if problem.is_linear():
             found = optimum(Program(problem, problem.start, linear=True), f"scores for {listing(list(present))}")
+            found = _nearest_as_useful(problem, found) if case.utility else found
         else:
             found = _local_optimum(problem, baseline, None if shrunk is None else shrunk.cost)
     except (NoRepair, clock.OutOfTime) as obstacle:
@@ -69,6 +71,24 @@ def _best(case: Case, problem: Problem, present: Mapping[str, Exact], baseline: 
     new = {name: x[problem.demands.kinds] for name, x in zip(present, found.point, strict=True)}
     proposal = _proposal(case, present, new, problem.edit(found.point), found.quality())
     return replace(proposal, bound=found.bound, optimum=found.optimum)
+
+
+def _nearest_as_useful(problem: Problem, found: Found) -> Found:
+    """A utility of 0 leaves a score free, and the linear program puts it anywhere. Move those as little as can be."""
+    free = [term.up.equals(0) for term in problem.terms]
+    if not any(each.any() for each in free):
+        return found
+    shares = problem.demands.totals(Exact.of(1))
+    nearest = replace(
+        problem,
+        terms=[replace(term, up=shares, down=shares) for term in problem.terms],
+        start=list(map(Exact.where, free, problem.start, found.point)),
+        lows=list(map(Exact.where, free, problem.lows, found.point)),
+        highs=list(map(Exact.where, free, problem.highs, found.point)),
+    )
+    with suppress(NoRepair, clock.OutOfTime):
+        return replace(found, point=optimum(Program(nearest, nearest.start, linear=True), "scores").point)
+    return found
 
 
 def _problem(case: Case, present: Mapping[str, Exact]) -> Problem:
@@ -151,7 +171,13 @@ def _by_shrinking(
         for target in (Exact.min, Exact.max, lambda _: ZERO, lambda _: ONE):
             options.append(shrink(case, present, {name: target(p) for name, p in present.items()}, demands.names))
     quality = "It is a local optimum among scores shrunk toward a constant: the factor is the greatest found to hold."
-    return (_proposal(case, present, each.scores, each.edit, quality) for each in options if each)
+    yield from (_proposal(case, present, each.scores, each.edit, quality) for each in options if each)
+    quality = (
+        "It is a local optimum among scores that even out the chances along the queue: the factor is the greatest "
+        "found to hold. Each score depends on the person's place in it."
+    )
+    for each in evened(case, present, partial(_new_scores, case), demands.names):
+        yield _proposal(case, present, each.scores, each.edit, quality)
 
 
 def _proposal(case: Case, old: Mapping[str, Exact], new: Mapping[str, Exact], edit: Edit, quality: str) -> Proposal:
@@ -182,6 +208,6 @@ def _why_not(demands: Demands) -> str:
     if others := [name for name in demands.names if name not in modelled]:
         return (
             f"faircert has no linear program for {claims_named(others)}, which a cohort or an adversary over "
-            "whole groups decides. Only shrinking toward a constant was tried, and even equal scores are not enough"
+            "whole groups decides. Only evened-out scores were tried, and check proves none, though others may be fair"
         )
     return "check proves neither the scores shrunk to their mean nor any that linear programming led to"

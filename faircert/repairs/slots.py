@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 
@@ -12,13 +12,44 @@ from faircert.model.circuit import Circuit
 from faircert.model.classifiers import Known
 from faircert.model.exact import Exact
 from faircert.model.outcomes import Outcome, Slot, substitute, won
-from faircert.repairs.case import Case
+from faircert.repairs.case import Case, NoRepair, Proposal, joined
 from faircert.repairs.edits import Edit
 from faircert.repairs.linear.problem import Demands, Point, Term, View
+from faircert.report.blocks import listing
 
 
 def failing_slots(case: Case, *, every_claim: bool = False) -> list[Slot]:
     return [case.system.slots[name] for name in case.changeable(case.system.slots, "slot", every_claim=every_claim)]
+
+
+def are_apart(case: Case, parts: Collection[Collection[str]]) -> bool:
+    """Whether no claim rests on two of these sets of parts."""
+    used = (set(case.uses(claim)) for claim in case.result.claims)
+    return all(sum(not names.isdisjoint(each) for each in parts) <= 1 for names in used)
+
+
+def one_by_one(case: Case, parts: Mapping[Slot, Collection[str]], solve: Callable[[Slot], Proposal]) -> Proposal:
+    """Repair each slot, which changes its `parts`, with the other slots as they are.
+
+    Where slots meet in a claim, what is proved of one alone says nothing of changing them together.
+    """
+    if are_apart(case, parts.values()):
+        return joined({slot.name: solve(slot) for slot in parts})
+    found, refusals = {}, []
+    for slot in parts:
+        try:
+            found[slot.name] = solve(slot)
+        except NoRepair as refusal:
+            refusals.append(refusal)
+    if all(each.obstacle == "not_applicable" for each in refusals) and not found:
+        raise refusals[0]
+    holds = case.tester(case.result.claims)
+    options = [*found.values(), *([joined(found)] if len(found) > 1 else [])]
+    names = listing([slot.name for slot in parts])
+    if not (fair := [each for each in options if holds(each.edit)]):
+        raise NoRepair("not_found", f"slots {names} meet in a claim, and changing one at a time is not enough")
+    quality = f"It is a local optimum: slots {names} meet in a claim, and each was solved with the others as they are."
+    return replace(min(fair, key=lambda each: each.cost), optimum="local", bound=None, quality=quality)
 
 
 def promised_tasks(case: Case, slot: Slot) -> list[str]:

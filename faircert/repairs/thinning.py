@@ -27,13 +27,14 @@ def thinning(case: Case) -> Proposal:
     if not usable:
         absent = case.people.id(int((-_rates(case, names[0])).argmax()))
         raise NoRepair("not_applicable", f"{names[0]} is 0 for {absent!r}, so thinning to that rate would keep nobody")
-    proposals = sorted((_thinned(case, group) for group in usable), key=lambda each: each.cost)
-    for proposal in proposals:
-        if holds(proposal.edit) and not case.is_worthless(proposal.edit):
-            return proposal
+    proposals = [_thinned(case, group) for group in usable]
+    flat = [case.is_worthless(each.edit) for each in proposals]
+    for place in sorted(range(len(usable)), key=lambda place: (flat[place], proposals[place].cost)):
+        # If thinning one presence leaves everyone the same, the other classifiers had scored them alike.
+        if (len(usable[place]) == 1 or not flat[place]) and holds(proposals[place].edit):
+            return proposals[place]
     left = [claim for claim in case.result.claims if not case.tester([claim])(proposals[0].edit)]
-    flaw = f"does not prove {claims_named(left)}" if left else "gives everyone the same outcome"
-    raise NoRepair("not_found", f"thinning {listing(usable[0])} to the lowest rate {flaw}")
+    raise NoRepair("not_found", f"thinning {listing(usable[0])} to the lowest rate does not prove {claims_named(left)}")
 
 
 def _presences(case: Case) -> Iterator[str]:
@@ -76,5 +77,6 @@ def _corrections(case: Case, name: str, thinned: list[str]) -> Iterator[str]:
     beside = {other for claim in case.result.claims if name in case.uses(claim) for other in case.uses(claim)}
     for other, part in case.system.classifiers.items():
         is_free = other in beside - {*thinned, *case.baselines} and case.given("classifiers", other) is not None
+        is_free &= not case.only or other in case.only
         if is_free and isinstance(part, Known) and (part.scores * _rates(case, name)).constant():
             yield other

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import itertools
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from gmpy2 import mpq
@@ -17,7 +18,7 @@ from faircert.model.linear import Row
 from faircert.model.numbers import ONE, ZERO, to_number
 from faircert.model.outcomes import Slot, won
 from faircert.repairs import slots
-from faircert.repairs.case import Case, NoRepair, Proposal, joined
+from faircert.repairs.case import Case, NoRepair, Proposal
 from faircert.repairs.edits import Edit, unused_column
 from faircert.repairs.linear.problem import Demands, Point, Problem, Term
 from faircert.repairs.linear.program import Program
@@ -34,7 +35,7 @@ def tie_break(case: Case) -> Proposal:
     tied = [name for name, slot in case.system.slots.items() if slot.rule != "randomize" and len(slot.tasks) > 1]
     names = case.changeable(tied, "slot with a tie-break")
     case.need_people()
-    return joined({name: _weights(case, case.system.slots[name]) for name in names})
+    return slots.one_by_one(case, {case.system.slots[name]: [name] for name in names}, partial(_weights, case))
 
 
 def _weights(case: Case, slot: Slot) -> Proposal:

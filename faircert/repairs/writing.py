@@ -20,6 +20,7 @@ from faircert.model.columns import Table
 from faircert.model.errors import InputError
 from faircert.model.numbers import spell
 from faircert.model.people import People
+from faircert.repairs.comments import with_comments
 from faircert.repairs.edits import Edit, Key, value_at, widened
 
 MODEL_FILE = "model.toml"
@@ -28,7 +29,8 @@ MODEL_FILE = "model.toml"
 def edited_files(model: Model, edit: Edit) -> dict[str, bytes]:
     """By name, for one folder that then needs nothing outside it."""
     text = _source(model)
-    page = tomlkit.parse(text.replace("\r\n", "\n"))
+    plain = text.replace("\r\n", "\n")
+    page = tomlkit.parse(plain)
     for key, value in edit.values.items():
         _put(page, key, value)
     tables, people = dict(edit.tables), model._system.people
@@ -37,7 +39,8 @@ def edited_files(model: Model, edit: Edit) -> dict[str, bytes]:
     elif people is not None and (edit.columns or model._table is not None):
         tables["people", "file"] = widened(people, edit.columns)
     files = _gather_tables(page, model, tables)
-    return {MODEL_FILE: tomlkit.dumps(page).replace("\n", "\r\n" if "\r\n" in text else "\n").encode(), **files}
+    edited = with_comments(plain, tomlkit.dumps(page))
+    return {MODEL_FILE: edited.replace("\n", "\r\n" if "\r\n" in text else "\n").encode(), **files}
 
 
 def _source(model: Model) -> str:
@@ -94,7 +97,8 @@ def _put(page: Any, key: Key, value: Any) -> None:
         if value is not None:
             _put(page, key[:-1], {name: value})
     elif value is None:
-        _remove(section, name)
+        if name in section:
+            del section[name]
     elif name not in section:
         with _before_trailing_text(section):
             section[name] = _item(value)
@@ -103,17 +107,6 @@ def _put(page: Any, key: Key, value: Any) -> None:
             _put(page, (*key, inner), each)
     else:
         section[name] = _item(value)
-
-
-def _remove(section: Any, name: str) -> None:
-    """A comment on the key's line stays, on a line of its own."""
-    if name in section:
-        remark = section[name].trivia.comment if isinstance(section[name], items.Item) else ""
-        body = section.value.body if isinstance(section, items.Table) and remark else []
-        places = [place for place, (key, _) in enumerate(body) if key == name]
-        del section[name]
-        for place in places:
-            body[place] = None, items.Comment(items.Trivia(comment=remark))
 
 
 @contextmanager

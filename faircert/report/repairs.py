@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import decimal
 import math
 from collections.abc import Iterator, Mapping
 from fractions import Fraction
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 _OPTIMA = {"global": "optimal", "local": "local optimum", "rule": "fixed by a rule"}
 _OBSTACLES = {"impossible": "none exists", "not_found": "none found", "not_applicable": "does not apply"}
 _MOST_CHANGES = 12
+_DIGITS = 6
 
 
 def print_repairs(terminal: Console, found: Repairs, *, weakenings: bool) -> None:
@@ -31,7 +33,8 @@ def print_repairs(terminal: Console, found: Repairs, *, weakenings: bool) -> Non
     )
     sections = [
         _offered(found.repairs),
-        _refused(found.refusals, "Other methods:" if found.repairs else "No repair:"),
+        _refused(found.refusals, beside_repairs=bool(found.repairs)),
+        ["Worth trying by hand:", *found.advice] if found.advice else [],
         _weakened(found.weakenings if weakenings else {}),
     ]
     for heading, *blocks in filter(None, map(list, sections)):
@@ -50,6 +53,7 @@ def _offered(repairs: Mapping[str, Repair]) -> Iterator[Block]:
     yield Grid(["Method", "Change", "Cost", "Quality"], rows)
     for name, each in repairs.items():
         yield " ".join([f"{name}: {each._proposal.quality}", *_cautions(each)])
+        yield from (f"{name}: {caution}" for caution in each.cautions)
     if len(repairs) == 1 and (changes := next(iter(repairs.values())).changes):
         rows = [[change.key, _value(change.old), _value(change.new)] for change in changes[:_MOST_CHANGES]]
         more = [[f"and {len(changes) - len(rows):,} more", "", ""]] * (len(changes) > len(rows))
@@ -69,14 +73,19 @@ def _value(value: Any) -> str:
     return "" if value is None else shortened(str(value), 100)
 
 
-def _refused(refusals: Mapping[str, Refusal], heading: str) -> Iterator[Block]:
+def _refused(refusals: Mapping[str, Refusal], *, beside_repairs: bool) -> Iterator[Block]:
+    """Why a method does not apply matters only when there is nothing else to offer."""
+    folded = [name for name, each in refusals.items() if beside_repairs and each.status == "not_applicable"]
     alike: dict[Refusal, list[str]] = {}
     for name, refusal in sorted(refusals.items(), key=lambda entry: list(_OBSTACLES).index(entry[1].status)):
-        alike.setdefault(refusal, []).append(name)
-    if alike:
-        yield heading
+        if name not in folded:
+            alike.setdefault(refusal, []).append(name)
+    if refusals:
+        yield "Other methods:" if beside_repairs else "No repair:"
     for refusal, names in alike.items():
         yield f"{', '.join(names)}: {_OBSTACLES[refusal.status]}: {refusal.reason}."
+    if folded:
+        yield f"Not applicable (--method NAME says why): {', '.join(folded)}."
 
 
 def _weakened(weakenings: Mapping[str, Weakening]) -> Iterator[Block]:
@@ -84,11 +93,15 @@ def _weakened(weakenings: Mapping[str, Weakening]) -> Iterator[Block]:
     keys = [key for key in headings if any(getattr(each, key) is not None for each in weakenings.values())]
     if keys:
         yield "Not a repair, since it weakens the claim: each claim already holds with any one of these."
-        rows = [[name, *(_least(getattr(each, key)) for key in keys)] for name, each in weakenings.items()]
+        rows = [[name, *(_safe(key, getattr(each, key)) for key in keys)] for name, each in weakenings.items()]
         yield Grid(["Claim", *(headings[key] for key in keys)], rows)
 
 
-def _least(value: Fraction | float | None) -> str:
-    if isinstance(value, Fraction):
-        return show(value)
-    return "none is enough" if value == math.inf else ""
+def _safe(key: str, value: Fraction | float | None) -> str:
+    """People paste these into their claims, so a long one is rounded to the side on which the claim holds."""
+    if not isinstance(value, Fraction):
+        return "none is enough" if value == math.inf else ""
+    if not (text := show(value)).startswith("≈"):
+        return text
+    context = decimal.Context(_DIGITS, decimal.ROUND_FLOOR if key == "min_ratio" else decimal.ROUND_CEILING)
+    return f"{context.divide(value.numerator, value.denominator).normalize(context):f}"

@@ -185,3 +185,35 @@ def test_real_scores_are_repaired_for_far_less_than_shrinking(repaired):
     model.claim("odds", either, kind="parity", groups=["race"], given=["two_year_recid"], tolerance=0.05)
     found, _ = repaired(model, "scores")
     assert found.cost < found.figures["shrinking"]["cost"] / 10
+
+
+def test_methods_that_do_not_apply_share_a_line_beside_a_repair(tmp_path):
+    path = audit(tmp_path, "rows = [{ x = 0, p = 0 }, { x = 0.25, p = 1 }]")
+    text = " ".join(str(repair(path)).split())
+    assert "does not apply" not in text and "says why): bounds, stretch, randomize" in text
+    assert "no rule for the next applicant" in text and "unlawful" not in text
+
+
+def test_scores_that_may_depend_on_group_say_so():
+    model = faircert.Model({"g": ["a", "b"], "p": [0.2, 0.6]})
+    model.claim("fair", model.classifier("rule", scores="p"), kind="parity", groups=["g"])
+    found = repair(model, "scores")
+    assert "unlawful" in str(found) and "unlawful" in found.to_dict()["repairs"]["scores"]["cautions"][1]
+
+
+def test_a_mechanism_gets_advice_of_its_own():
+    model = faircert.Model({"x": [0.9, 0.8]})
+    model.cohort("team", 1, mechanism="top_k", rank=["x"])
+    model.claim("fair", "team", metric=model.metric("merit", columns={"x": 1}))
+    found = repair(model)
+    assert not found.repairs and "permute_then_classify" in found.to_dict()["advice"][0]
+    assert "Worth trying by hand:\n  Cohort team" in str(found)
+
+
+def test_comments_inside_what_is_replaced_are_kept(repaired, tmp_path):
+    slot = '[slots.ad]\ntasks = ["north", "south"]\n[slots.ad.tie_break] # bids\nnorth = 2 # it\'s "rich"\nsouth = 1\n'
+    text = COLLEGES.replace("# What", f"{slot}\n# What").replace("north or south", "ad.south")
+    repaired(write(tmp_path, text.replace("Either offer", "Offer #1")), "randomize")
+    written = (tmp_path / "out/model.toml").read_text()
+    assert [written.count(each) for each in ("# bids\n", '# it\'s "rich"\n', "# What we", "#1")] == [1] * 4
+    assert "applicants.\n[claims.admission]" in written

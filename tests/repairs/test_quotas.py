@@ -78,7 +78,3 @@ def test_a_claim_that_no_lottery_meets_is_beyond_the_quotas():
     model.classifier("before", scores=0.9)
     model.claim("impact", "team", kind="preferred_impact", groups=["pays"], baseline="before")
     assert repair(model, "quotas").refusals["quotas"].status == "impossible"
-
-
-def test_a_mechanism_is_named_as_the_obstacle():
-    assert "mechanism top_k" in repair(alike(size=3, mechanism="top_k", rank=["pays"])).refusals["quotas"].reason

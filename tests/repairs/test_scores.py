@@ -186,3 +186,34 @@ def test_numbers_beyond_the_range_of_floats(repaired):
     assert repaired(model, "scores")[0].cost == Fraction(1, 4)
     assert repaired(model, "scores", utility="1e400 * (p - 0.5)")[0].figures["utility"] == Fraction(5, 24) * 10**400
     assert repair(model).weakenings["loose"].stretch == 0
+
+
+def queue(scores, size, **keys):
+    model = faircert.Model({"p": scores})
+    model.classifier("screen", scores="p")
+    model.cohort("team", size, mechanism="first_come", classifier="screen")
+    model.claim("fair", "team", metric=model.metric("merit", columns={"p": 1}), **keys)
+    return model
+
+
+def test_equal_candidates_in_a_queue_get_rising_scores(repaired):
+    found, _ = repaired(queue([0.5] * 4, 1), "scores")
+    assert found.cost == (Fraction(1, 2) - Fraction(1, 4) + Fraction(1, 2) - Fraction(1, 3)) / 4
+
+
+@pytest.mark.parametrize("size", [2, 3, 5])
+def test_a_queue_of_any_size_can_be_evened(repaired, size):
+    found, _ = repaired(queue([0.5] * 6, size), "scores")
+    assert set(found.result.claims["fair"].figures["chances"].values()) == {Fraction(size, 6)}
+
+
+def test_a_repaired_queue_still_tells_people_apart(repaired):
+    found, _ = repaired(queue([0.3, 0.4, 0.5, 0.6, 0.7], 2), "scores")
+    assert not found.same_for_everyone
+
+
+def test_a_score_of_no_utility_moves_no_more_than_it_must(repaired):
+    model = faircert.Model({"x": [0, 0.1, 0.9], "p": [0, 1, 0.5], "worth": [1, 0, 0]})
+    model.claim("fair", model.classifier("rule", scores="p"), metric=model.metric("merit", columns={"x": 1}))
+    found, _ = repaired(model, "scores", utility="worth")
+    assert found.figures["classifiers"]["rule"]["people_changed"] == 1 and found.cost == found.cost_bound

@@ -117,3 +117,49 @@ def test_a_whole_slot_is_repaired_in_total_variation(repaired):
     model.slot("ad", [model.classifier(task, scores=task) for task in "ab"], tie_break="uniform")
     model.claim("fair", "ad", metric=model.metric("merit", columns={"x": 1}))
     assert repaired(model, "allocate")[0].cost <= repaired(model, "randomize")[0].cost
+
+
+def two_slots(first, second):
+    """Someone gets b or d, unless a and c beat them. Ann and Bob must have the same chance."""
+    model = faircert.Model({"x": [0, 0], "first": first, "second": second})
+    for name, scores in {"a": "first", "b": 0.5, "c": "second", "d": 0.5}.items():
+        model.classifier(name, scores=scores)
+    model.slot("left", ["a", "b"], tie_break="priority")
+    model.slot("right", ["c", "d"], tie_break="priority")
+    model.claim("fair", "left.b or right.d", metric=model.metric("merit", columns={"x": 1}), tolerance=0.01)
+    return model
+
+
+def test_slots_that_meet_in_a_claim_are_not_called_impossible():
+    # Either slot alone leaves a gap of 1/4, but weights that favour b and d in both close it.
+    assert repair(two_slots([1, 0], [1, 0]), "tie-break").refusals["tie-break"].status == "not_found"
+
+
+def test_one_of_two_slots_may_be_enough(repaired):
+    found, _ = repaired(two_slots([1, 0], [0, 0]), "tie-break")
+    assert (found.optimum, found.cost_bound) == ("local", None)
+
+
+def job_and_goods(outcome):
+    model = faircert.Model({"x": [0, 0], "wanted": [1, 0.2]})
+    model.classifier("goods", scores="wanted")
+    model.classifier("job", scores=0.5)
+    model.slot("ad", ["goods", "job"], tie_break="priority")
+    model.claim("fair", outcome, metric=model.metric("merit", columns={"x": 1}))
+    return model
+
+
+def test_a_task_that_scores_everyone_alike_can_be_randomized(repaired):
+    assert repaired(job_and_goods("ad.job"), "randomize")[0].figures["shares"]["job"] > 0
+
+
+def test_allocate_does_not_make_an_outcome_certain_by_replacing_its_classifier():
+    refusal = repair(job_and_goods("ad.job or goods"), "allocate").refusals["allocate"]
+    assert refusal.status == "not_applicable" and "replace goods" in refusal.reason
+
+
+def test_equal_candidates_can_be_thinned(repaired):
+    model = faircert.Model({"x": [0, 0], "q": [1, 0.5]})
+    outcome = model.classifier("present", scores="q") & model.classifier("screen", scores=0.8)
+    model.claim("fair", outcome, metric=model.metric("merit", columns={"x": 1}))
+    assert repaired(model, "thinning")[0].cost == Fraction(1, 4)

@@ -61,3 +61,22 @@ def test_parity(keys, expected):
     model = faircert.Model({"g": ["a", "b"], "p": [0.2, 0.6]})
     model.claim("fair", model.classifier("rule", scores="p"), kind="parity", groups=["g"], **keys)
     assert weakening(model) == expected
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_printed_values_can_be_pasted(seed):
+    source = random.Random(seed)
+    low, high = (Fraction(source.randrange(start, start + 10**6), 3 * 10**6 + 1) for start in (1, 2 * 10**6))
+
+    def model(**keys):
+        built = faircert.Model({"x": [0, Fraction(1, 7)], "g": ["a", "b"], "p": [low, high]})
+        kind = {"kind": "parity", "groups": ["g"]} if "min_ratio" in keys else {"metric": "merit"}
+        built.metric("merit", columns={"x": 1})
+        built.claim("fair", built.classifier("rule", scores="p"), **kind, **keys)
+        return built
+
+    stretch, tolerance = str(repair(model(), "quotas")).split()[-2:]
+    ratio = str(repair(model(min_ratio=0.9), "quotas")).split()[-1]
+    for keys in ({"stretch": stretch}, {"tolerance": tolerance}, {"min_ratio": ratio}):
+        assert faircert.check(model(**keys)).verdict == "proved"
+    assert 0 <= low / high - Fraction(ratio) < 1e-6
