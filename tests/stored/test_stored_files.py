@@ -1,0 +1,23 @@
+"""Files that a release wrote must verify in every later one. Add samples here; never regenerate them."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from faircert.cli import run
+
+CERTIFICATES = sorted(Path(__file__).parent.glob("format-*/*.json"))
+
+
+def verdicts_in(value):
+    if isinstance(value, dict):
+        return {value["verdict"]} if "verdict" in value else verdicts_in(list(value.values()))
+    return {verdict for each in value for verdict in verdicts_in(each)} if isinstance(value, list) else set()
+
+
+@pytest.mark.parametrize("certificate", CERTIFICATES, ids=lambda path: f"{path.parent.name}/{path.name}")
+def test_a_stored_certificate_still_verifies(certificate):
+    source = certificate.with_name(f"{certificate.name.partition('.')[0]}.toml")
+    stated = verdicts_in(json.loads(certificate.read_text("utf-8")))
+    assert run(["verify", str(source), str(certificate)]) == int("refuted" in stated)
