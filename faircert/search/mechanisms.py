@@ -6,7 +6,6 @@ bound. Among a few people, branch and bound closes the gap between the two, and 
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -23,13 +22,14 @@ from faircert.model.classifiers import Known
 from faircert.model.errors import InputError, Rejected, TooLarge
 from faircert.model.mechanisms import MechanismDesign
 from faircert.model.numbers import ONE, ZERO, simplest_between
-from faircert.model.surd import Real, enclose
+from faircert.model.surd import Real
 from faircert.search import individual
 from faircert.search.boxes import BoxSearch
 from faircert.search.climbing import Climber
 from faircert.search.mechanism_formulas import Encoding
+from faircert.search.narrowing import narrow
 from faircert.search.options import OUT_OF_TIME, PRECISION, Options
-from faircert.solvers.smt import Solver
+from faircert.solvers.smt import Answer
 
 _MOST_TO_DECIDE, _MOST_TO_TIGHTEN = 30, 8
 """How many people z3 is asked about, for a verdict and for a refutation's figures. It rarely finishes with more."""
@@ -145,32 +145,13 @@ class _Search:
             self.excess, self.pair, self.scores = excess, pair, list(scores)
 
     def ask_z3(self) -> str:
-        """Raise the excess and lower the bound until they meet. Returns the reason if z3 cannot go on."""
         clock.tick("encoding for z3")
-        encoding, climber, high = Encoding(self.question), Climber(self.question), enclose(self.bound)[1]
-        seconds_left = _TIGHTENING_SECONDS
-        with Solver() as solver:
-            for turn in itertools.count():
-                low = enclose(self.excess)[1]
-                if high <= low or (low > 0 and high - low <= PRECISION) or seconds_left <= 0:
-                    break
-                # Asking for anything better ends at an exact optimum; asking for much better ensures progress.
-                middle = simplest_between((2 * low + high) / 3, (low + 2 * high) / 3)
-                threshold = middle if turn % 2 and low else low
-                clock.tick(f"z3: the excess is between {float(low):.6g} and {float(high):.6g}")
-                before = clock.remaining()
-                with clock.limit(seconds_left if low else None):
-                    answer = solver.check(encoding.broken_by(threshold))
-                seconds_left -= before - clock.remaining() if low else 0
-                if answer.status == "unknown":
-                    return f"z3 gave up ({answer.reason})"
-                if answer.status == "unsat":
-                    high = self.solver_bound = threshold
-                    continue
-                self._offer_near(encoding.scores_in(answer), climber)
-                if self.pair is None:
-                    return "z3's counterexample is irrational, and no fraction near it is one"
-        return ""
+        encoding, climber = Encoding(self.question), Climber(self.question)
+
+        def improve(answer: Answer, threshold: mpq) -> None:
+            self._offer_near(encoding.scores_in(answer), climber)
+
+        return narrow(self, self.bound, encoding.broken_by, improve, _TIGHTENING_SECONDS)
 
     def _offer_near(self, scores: Sequence[mpq], climber: Climber) -> None:
         """z3's numbers may be long or irrational, and a worst case usually has simple ones."""
