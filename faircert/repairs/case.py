@@ -136,7 +136,9 @@ class Case:
 
     def changeable(self, candidates: Iterable[str], kind: str, *, every_claim: bool = False) -> list[str]:
         """Those that a failing claim rests on. Raises `NoRepair` unless every failing claim rests on one."""
-        allowed = [name for name in candidates if name not in self.baselines]
+        offered = list(candidates)
+        if (allowed := [name for name in offered if name not in self.baselines]) != offered:
+            kind += " outside the baselines"
         if self.only and (named := [name for name in allowed if name in self.only]) != allowed:
             allowed, kind = named, f"{kind} that --only names"
         reach = {claim: set(self.uses(claim)) & set(allowed) for claim in self.result.claims}
