@@ -13,6 +13,7 @@ from faircert.files.documents import Document
 from faircert.files.lemma.theories import read_theory
 from faircert.files.output import write_files
 from faircert.lemmas.spelling import Speller
+from faircert.model.errors import InputError, quoted
 
 
 @cache
@@ -22,14 +23,28 @@ def _quantifier(name: str) -> Any:
     return type(name, (BooleanFunction,), {})
 
 
+def _quantified(name: str, symbols: Any, condition: Any) -> Any:
+    """SymPy would run any text among its arguments as Python, even inside a list, so it gets only its own objects."""
+    from sympy import Basic
+
+    arguments = [*_several(symbols), condition]
+    for each in arguments:
+        if not isinstance(each, Basic):
+            raise InputError(
+                f"{name} takes SymPy symbols and a SymPy condition, not {quoted(each)}",
+                f'Use Eq, Ne and And, or write it all as text: "{name}(y, y > x)".',
+            )
+    return _quantifier(name)(*arguments)
+
+
 def exists(symbols: Any, condition: Any) -> Any:
     """The SymPy condition that `condition` holds for some real value of a symbol, or of a list of them."""
-    return _quantifier("exists")(*_several(symbols), condition)
+    return _quantified("exists", symbols, condition)
 
 
 def forall(symbols: Any, condition: Any) -> Any:
     """The SymPy condition that `condition` holds for all real values of a symbol, or of a list of them."""
-    return _quantifier("forall")(*_several(symbols), condition)
+    return _quantified("forall", symbols, condition)
 
 
 def _several(value: Any) -> list[Any]:

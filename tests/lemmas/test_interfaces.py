@@ -128,3 +128,12 @@ def test_induction_with_an_earlier_lemma_saves_to_a_file(tmp_path):
 def test_what_sympy_can_say_and_a_lemma_cannot_is_refused(claim, message):
     with pytest.raises(InputError, match=message):
         prove(Lemma(claim))
+
+
+@pytest.mark.parametrize("quantifier", [exists, forall])
+def test_text_given_to_a_quantifier_is_never_run(tmp_path, quantifier):
+    y, text = sympy.Symbol("y"), f"open({str(tmp_path / 'ran')!r}, 'w').close() or True"
+    for arguments in [(y, text), (text, y > 0), ([y, text], y > 0), (y, (text,))]:
+        with pytest.raises(InputError, match="takes SymPy symbols"):
+            quantifier(*arguments)
+    assert not (tmp_path / "ran").exists()

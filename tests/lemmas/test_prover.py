@@ -3,10 +3,15 @@
 from fractions import Fraction
 
 import pytest
+from gmpy2 import mpq
 from lemma_support import lemma_file, second_opinion
 
 from faircert import InputError
 from faircert.lemmas import export_lemma, prove, verify_lemma
+from faircert.model.lemma.language import Scope
+from faircert.model.lemma.problem import Problem
+from faircert.model.lemma.terms import subterms
+from faircert.search.lemma.pieces import without_branching_numbers
 
 TRUE = [
     ("(a - b)**2 >= 0", []),
@@ -30,6 +35,7 @@ TRUE = [
     ("max(a, b) + min(a, b) == a + b", []),
     ("abs(clip(a, 0, 1) - clip(b, 0, 1)) <= abs(a - b)", []),
     ("(a > 0) + (a <= 0) == 1", []),
+    ("((a > 0) if b > 0 else 1/2) <= 1", []),
     ("1.414 < a < 1.415", ["a*a == 2", "a > 0"]),
     ("0.1 + 0.2 == 0.3", []),
     ("-2**2 == -4 and 2**3**2 == 512 and 1 - 2 - 3 == -4 and 8 / 4 / 2 == 1 and a**0 == 1", []),
@@ -88,6 +94,45 @@ def test_what_only_z3_can_show_is_marked_so(tmp_path):
     path = lemma_file(tmp_path, "exists(y, y * y == a)", ["a >= 0"], "a")
     assert verdict(path) == ("proved", "solver")
     assert prove(path, require_checked=True).verdict == "unknown"
+
+
+@pytest.mark.parametrize(
+    ("claim", "assume", "expected"),
+    [
+        ("exists(d, d > 0 and forall(x, implies(abs(x) < d, x**2 < a)))", "a > 0", "proved"),
+        ("exists(d, d > 0 and forall(x, implies(abs(x) < d, x**2 < a)))", "a >= 0", "refuted"),
+        (
+            "a >= 2",
+            "forall(p, q, implies(0 <= min(p, q) <= max(p, q) <= 1, abs(p*p - q*q) <= a * abs(p - q)))",
+            "proved",
+        ),
+    ],
+)
+def test_quantifiers_over_abs_are_decided(tmp_path, claim, assume, expected):
+    assert prove(lemma_file(tmp_path, claim, [assume], "a")).verdict == expected
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "abs(abs(a) - abs(b)) < max(a, b, 1/2)",
+        "min(a, a, -b) * abs(a) == (a if abs(b) > 1 else max(a, 0))",
+        "not implies(clip(a, -1, b)**2 >= 1, (a > 0) + (min(a, b) < 0) != 1)",
+    ],
+)
+def test_cases_for_the_solver_hold_where_the_condition_does(text):
+    problem = Problem(("a", "b"), (Scope().declare("ab").condition(text),))
+    cases = without_branching_numbers(problem)
+    assert not {each.operator for each in subterms(cases.conditions[0])} & {"abs", "min", "max", "if"}
+    points = [{"a": mpq(a, 2), "b": mpq(b, 2)} for a in range(-4, 5) for b in range(-4, 5)]
+    assert list(map(cases.holds_at, points)) == list(map(problem.holds_at, points))
+
+
+def test_the_floor_for_an_or_of_four_is_checked_with_no_earlier_lemma(tmp_path):
+    pairs = ["aw", "bx", "cy", "ez"]
+    assume = [f"0.38 <= {u} <= 1 and 0.38 <= {v} <= 1 and abs({u} - {v}) <= d" for u, v in pairs]
+    claim = "(1 - a) * (1 - b) * (1 - c) * (1 - e) - (1 - w) * (1 - x) * (1 - y) * (1 - z) <= d"
+    assert verdict(lemma_file(tmp_path, claim, assume, "a b c e w x y z d")) == ("proved", "checked")
 
 
 def test_a_lemma_that_uses_solver_evidence_has_no_better(tmp_path):
@@ -178,6 +223,8 @@ def test_the_xor_of_k_stretches_by_at_most_k(tmp_path):
         ("x >= 1", {"start": {"x": 0}, "step": {"x": "x + 1"}}, 0),
         ("x >= 3", {"from": 2, "start": {"x": 0}, "step": {"x": "x + 1"}}, 2),
         ("x <= 4", {"start": {"x": 0}, "step": {"x": "x + 1"}}, 5),
+        ("x != 7", {"start": {"x": 0}, "step": {"x": "x + 1"}}, 7),
+        ("x < 500", {"start": {"x": 0}, "step": {"x": "x + 1"}}, 512),
         ("x <= 100", {"each": ["p"], "given": "0 <= p <= 1", "start": {"x": 0}, "step": {"x": "x + p"}}, 128),
         ("x == k", {"each": ["p"], "given": "p == 1 or p == 2", "start": {"x": 0}, "step": {"x": "x + p"}}, 1),
     ],

@@ -142,8 +142,10 @@ class _Reader:
         return term
 
     def number(self, node: ast.expr) -> Term:
+        return self._counted(node, self.term(node))
+
+    def _counted(self, node: ast.expr, term: Term) -> Term:
         """As in a model's formulas, a true condition counts as 1."""
-        term = self.term(node)
         return self._choice(node, term, constant(1), constant(0)) if term.is_condition else term
 
     def term(self, node: ast.expr) -> Term:
@@ -235,13 +237,11 @@ class _Reader:
         return links[0] if len(links) == 1 else all_of(links)
 
     def _choice(self, node: ast.expr, test: Term, then: Term, otherwise: Term) -> Term:
-        if then.is_condition != otherwise.is_condition:
-            raise self._refuse(node, "chooses between a number and a condition", "Make both branches alike.")
-        if then.is_condition:
+        if then.is_condition and otherwise.is_condition:
             return all_of([apply("implies", test, then), apply("implies", apply("not", test), otherwise)])
         if test.quantified:
             raise self._refuse(node, "puts a quantifier inside a number", "Move the quantifier outside.")
-        return apply("if", test, then, otherwise)
+        return apply("if", test, self._counted(node, then), self._counted(node, otherwise))
 
     def _call(self, node: ast.Call, name: str) -> Term:
         match name, node.args:

@@ -17,7 +17,7 @@ from faircert.search.lemma.settle import Settler, Unsettled, outcome
 from faircert.search.lemma.smt import ask
 from faircert.solvers.smt import Algebraic, Solver
 
-_FURTHER_STEPS = (0, 1, 2, 3, 4, 5, 6, 8, 12, 16, 24, 32, 64, 128)
+_FURTHER_STEPS = (*range(13), 16, 24, 32, 64, 128, 256, 512)
 _SECONDS_FOR_A_RUN = 2.0
 _SLOW_RUNS = 2
 
@@ -89,7 +89,9 @@ class _Decision:
         return InputError(
             f"the assumptions allow the divisor {quoted(obligation.divisor)} to be zero"
             + f", at {where}" * bool(where),
-            "Assume that it is not" + ", or say so in induction.invariant" * bool(self._statement.induction) + ".",
+            "Assume that it is not"
+            + ", say so in induction.invariant," * bool(self._statement.induction)
+            + " or guard the division with `if` or implies.",
         )
 
     def _described(self, problem: Problem, values: Values) -> str:

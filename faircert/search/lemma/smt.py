@@ -9,6 +9,7 @@ from faircert.model import clock
 from faircert.model.lemma.problem import Problem
 from faircert.model.lemma.statement import Statement
 from faircert.model.lemma.terms import Term
+from faircert.search.lemma.pieces import without_branching_numbers
 from faircert.solvers.smt import Answer, Solver
 from faircert.solvers.smtlib import all_of, any_of, call, literal
 
@@ -60,7 +61,7 @@ def ask(solver: Solver, problem: Problem, seconds: float | None = None) -> Answe
     """z3's answer, with a value for every variable under its own name. Unknown if these seconds pass first."""
     try:
         with clock.limit(seconds):
-            answer = solver.check(script(problem))
+            answer = solver.check(script(without_branching_numbers(problem) if problem.quantified else problem))
     except clock.OutOfTime:
         clock.tick()
         return Answer("unknown", reason="z3 needs more time")

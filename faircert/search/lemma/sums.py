@@ -10,7 +10,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import lru_cache, reduce
 from itertools import combinations_with_replacement, islice
 
@@ -116,13 +116,32 @@ class _Shape:
     """A family of products."""
 
     highest: Mapping[str, int]
-    """The most that each variable's power may be. The `flat` variables count together, under the name ""."""
-    flat: frozenset[str] = frozenset()
+    """The most that each variable's power may be."""
+    counted_as: Mapping[str, str] = field(default_factory=dict)
+    """Variables that count together, under one name. Those that nothing multiplies go under ""."""
     squares: Sequence[Polynomial] = ()
 
     def powers(self, polynomial: Polynomial) -> Counter[str]:
-        powers = _powers(polynomial)
-        return Counter({"" if name in self.flat else name: power for name, power in powers.items()})
+        found: Counter[str] = Counter()
+        for name, power in _powers(polynomial).items():
+            together = self.counted_as.get(name, name)
+            found[together] = max(found[together], power)
+        return found
+
+
+def _partners(polynomials: Sequence[Polynomial]) -> dict[str, str]:
+    """A leader for each variable that is compared with another and never multiplied by it.
+
+    Such are one classifier's probabilities for two people, and a proof needs only one fact about them at a time.
+    """
+    monomials = {monomial for polynomial in polynomials for monomial in polynomial.terms if len(monomial) > 1}
+    groups = {name: frozenset([name]) for monomial in monomials for name in monomial}
+    for polynomial in polynomials:
+        if polynomial.degree == 1 and len(compared := polynomial.variables & groups.keys()) == 2:
+            merged = frozenset[str]().union(*(groups[name] for name in compared))
+            if all(sum(name in merged for name in monomial) < 2 for monomial in monomials):
+                groups |= dict.fromkeys(merged, merged)
+    return {name: min(group) for name, group in groups.items() if len(group) > 1}
 
 
 def _tiers(signs: Mapping[int, Sign], most: int, *, squares: bool) -> Iterator[tuple[int, list[Column]]]:
@@ -136,10 +155,13 @@ def _tiers(signs: Mapping[int, Sign], most: int, *, squares: bool) -> Iterator[t
         return
     highest = reduce(Counter.__or__, map(_powers, polynomials))
     flat = frozenset(highest).difference(*(term for each in polynomials for term in each.terms if len(term) > 1))
-    shapes = [_Shape({**highest, "": 1}, flat), _Shape(dict.fromkeys(highest, top + _EXTRA_DEGREES))]
+    narrow = _Shape({**highest, "": 1}, dict.fromkeys(flat, ""))
+    shapes = [narrow, _Shape(dict.fromkeys(highest, top + _EXTRA_DEGREES))]
     if squares:
         likely = likely_squares(polynomials)
         shapes += [replace(shape, squares=likely) for shape in shapes]
+    if partners := _partners(polynomials):
+        shapes.insert(0, replace(narrow, counted_as={**narrow.counted_as, **partners}))
     for degree in range(2, top + _EXTRA_DEGREES + 1):
         for shape in list(shapes):
             # The wider families seldom help, and get less room.
