@@ -88,7 +88,7 @@ def audits(settings, count):
 
 
 def other_shapes(settings, count):
-    for columns, norm, share in ((4, "l2", 5), (4, "max", 5), (8, "l1", 50), (16, "l1", 50)):
+    for columns, norm, share in ((4, "l2", 5), (4, "max", 5), (8, "l1", 10), (16, "l1", 10)):
         for kind in ("smooth and fair", "smooth and unfair", "noisy"):
             table = Table(settings.scratch, count // share, kind, columns=columns, norm=norm)
             yield beside_all_pairs(table, f"Audit of {table.count:,} people, {columns} columns, {norm}, {kind}")
@@ -130,4 +130,4 @@ def run(settings):
     yield from audits(settings, count)
     yield from designs(settings, count // 10)
     yield from other_shapes(settings, count)
-    yield from clusters(settings, count // 50)
+    yield from clusters(settings, count // 5)

@@ -12,7 +12,7 @@ import faircert
 from faircert.checker.gaps import Freedom, gap_bound
 from faircert.checker.sweep import design, sweep
 from faircert.model.classifiers import Promised
-from faircert.model.pairs import envelope, ties, tree, walk
+from faircert.model.pairs import envelope, screen, ties, tree, walk
 
 TINY = Fraction(1, 10**19)
 SCORES = [
@@ -46,12 +46,20 @@ def deep_trees(monkeypatch):
         (walk, "BLOCKS_AT_ONCE", 32),
         (walk, "PAIRS_AT_ONCE", 512),
         (walk, "_CLIMBS", 0),
+        (screen, "STRIP", 7),
+        (screen, "_CODES", 2),
         (ties, "FEWEST_TIES", 1),
         (envelope, "_SCOUTS", 2),
         (design, "_STEPS", 16),
         (design, "_MOST_DISTANCES", 500),
     ]:
         monkeypatch.setattr(module, name, value)
+
+
+@pytest.fixture(params=["blocks", "screen"])
+def either_way(request, monkeypatch):
+    cost = {"blocks": 0, "screen": np.inf}[request.param]
+    monkeypatch.setattr(walk, "_cost_of_blocks", lambda problem, batch, bar: cost if len(batch.a) else 0)
 
 
 def random_table(rng, count):
@@ -127,7 +135,7 @@ def assert_sweep_is_exact(claim, gap):
 
 
 @pytest.mark.parametrize("seed", range(150))
-def test_audit(seed):
+def test_audit(seed, either_way):
     claim = random_claim(random.Random(seed), 40, lambda model, rng: model.classifier("k", scores=rng.choice(SCORES)))
     chances = claim.event().chances().spread(40).tolist()
     assert_sweep_is_exact(claim, lambda u, v: chances[u] - chances[v])
@@ -193,7 +201,7 @@ def test_design(seed, monkeypatch):
 
 
 @pytest.mark.parametrize("seed", range(40))
-def test_bounds_carried_by_a_metric(seed):
+def test_bounds_carried_by_a_metric(seed, either_way):
     rng = random.Random(seed)
     model = faircert.Model(random_table(rng, 30))
     model.classifier("k", scores=rng.choice(SCORES))

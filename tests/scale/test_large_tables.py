@@ -3,12 +3,13 @@
 import numpy as np
 import pytest
 from gmpy2 import mpq
+from scipy.spatial.distance import cdist
 
 import faircert
 from faircert.checker.sweep import Unfinished, sweep
 from faircert.model import clock
 from faircert.model.pairs import walk
-from faircert.model.pairs.difference import KnownGap
+from faircert.model.pairs.difference import Difference, KnownGap
 
 COUNT = 6000
 
@@ -51,6 +52,43 @@ def test_a_slope_at_the_limit_in_one_column_is_cleared_by_blocks(monkeypatch):
     assert sweep(model_of("0.5 * x + 0.25 * y", stretch=0.5)._system.questions[0], None).excess == 0
 
 
+@pytest.mark.parametrize(
+    ("norm", "name", "weight"),
+    [("l1", "cityblock", 0.05), ("l1", "cityblock", 0.3), ("l2", "euclidean", 0.2), ("max", "chebyshev", 0.7)],
+)
+def test_with_many_columns_few_pairs_are_looked_at(norm, name, weight, monkeypatch):
+    rng = np.random.default_rng(2)
+    points, scores = rng.random((3000, 12)).round(3), (0.4 + 0.2 * rng.random(3000)).round(3)
+    points[-1], scores[[0, -1]] = points[0] + 0.001, (0.5, 0.56)
+    columns = {f"x{axis}": points[:, axis].round(3) for axis in range(12)}
+    model = faircert.Model({**columns, "score": scores})
+    metric = model.metric("m", columns=dict.fromkeys(columns, weight), norm=norm)
+    model.claim("fair", model.classifier("k", scores="score"), metric=metric)
+    looked_at, estimate = [], Difference.estimate
+    monkeypatch.setattr(Difference, "estimate", lambda *given: looked_at.append(found := estimate(*given)) or found)
+    excess = sweep(model._system.questions[0], None).excess
+    expected = (np.subtract.outer(scores, scores) - np.minimum(weight * cdist(points, points, name), 1)).max()
+    assert float(excess) == pytest.approx(expected, abs=1e-12) != 0
+    assert sum(each.size for each in looked_at) < 3000**2 / 50
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_the_screen_passes_exact_ties(seed):
+    """On two-valued columns its bound is the distance itself, so only the margin for rounding lets a tie through."""
+    rng = np.random.default_rng(seed)
+    bits, weights = rng.integers(2, size=(300, 9)), rng.integers(1, 100, size=9)
+    thousandths = bits @ weights
+    columns = {f"x{axis}": bits[:, axis] for axis in range(9)}
+    model = faircert.Model({**columns, "score": thousandths})
+    metric = model.metric("m", columns={name: f"{weight}/1000" for name, weight in zip(columns, weights, strict=True)})
+    model.claim("fair", model.classifier("k", scores="score / 1000"), metric=metric)
+    claim = model._system.questions[0]
+    problem = Difference(chances := claim.event().chances(), chances, claim.allowance, claim.rows)
+    passed = {pair for us, vs in problem.screen_for(mpq(0)).passing(0, 0.0, 999) for pair in zip(us, vs, strict=True)}
+    placed = bits[problem.tree.people]
+    assert passed == set(map(tuple, np.argwhere((placed[:, None] >= placed[None]).all(axis=2))))
+
+
 def test_a_design_in_which_only_distance_matters():
     x, y = np.random.default_rng(1).integers(500, size=(2, COUNT))
     model = faircert.Model({"x": x, "y": y})
@@ -59,7 +97,9 @@ def test_a_design_in_which_only_distance_matters():
     assert sweep(model._system.questions[0], None).excess == mpq(1, 4)
 
 
-def test_running_out_of_time_at_any_point_leaves_true_bounds(monkeypatch):
+@pytest.mark.parametrize(("cost_of_blocks", "looseness"), [(0, 1.5), (np.inf, 20)])
+def test_running_out_of_time_at_any_point_leaves_true_bounds(cost_of_blocks, looseness, monkeypatch):
+    monkeypatch.setattr(walk, "_cost_of_blocks", lambda *_: cost_of_blocks)
     monkeypatch.setattr(walk, "_CLIMBS", 0)
     claim = model_of("4 * x * (0.5 - x) + y * y", places=5, count=1500)._system.questions[0]
     truth, bounds = sweep(claim, None).excess, []
@@ -78,4 +118,4 @@ def test_running_out_of_time_at_any_point_leaves_true_bounds(monkeypatch):
         except Unfinished as stop:
             assert stop.worst.excess <= truth
             bounds += [] if stop.bound is None else [stop.bound]
-    assert truth <= min(bounds) < 1.5 * truth
+    assert truth <= min(bounds) < looseness * truth

@@ -12,6 +12,7 @@ from faircert.model.metrics import Allowance
 from faircert.model.numbers import ONE
 from faircert.model.pairs import ties
 from faircert.model.pairs.problem import Problem, Worst
+from faircert.model.pairs.screen import Screen
 from faircert.model.pairs.tree import Blocks, Tree
 from faircert.model.pairs.trend import Trend, plane, spread, surplus
 from faircert.model.surd import Real
@@ -69,6 +70,12 @@ class Difference(KnownGap):
         for tilt in self._tilts:
             bounds[tilt.clears_blocks(blocks)] = -np.inf
         return bounds
+
+    def screen_for(self, floor: Real) -> Screen:
+        upper, lower = (self.values[end][self.tree.people] for end in (0, -1))
+        widest = upper.max() - lower.min() - self.allowance.tolerance
+        never_capped = [metric for metric, rate in self.allowance.rates.items() if widest - rate <= floor]
+        return Screen(self.tree.space, self.upper.values, self.lower.values, never_capped)
 
     def learn(self, us: Rows, vs: Rows, worst: Worst) -> None:
         def tilt(guide: ties.Guide) -> Mask:

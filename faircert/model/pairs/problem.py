@@ -14,6 +14,7 @@ from faircert.model import clock
 from faircert.model.exact import Floats, Rows
 from faircert.model.metrics import Allowance
 from faircert.model.numbers import ONE, ZERO
+from faircert.model.pairs.screen import Screen
 from faircert.model.pairs.tree import Blocks, Tree
 from faircert.model.surd import Real
 
@@ -47,6 +48,8 @@ class Problem(ABC):
         """No excess is higher."""
         self.grain: mpq | None = None
         """Every excess plus the tolerance is a whole multiple of this."""
+        self.screen: Screen | None = None
+        """If set, its strips take the place of the tree's blocks."""
 
     @abstractmethod
     def estimate(self, us: Rows, vs: Rows) -> Floats:
@@ -63,6 +66,10 @@ class Problem(ABC):
     def learn(self, us: Rows, vs: Rows, worst: Worst) -> None:
         """Prepare for the walk, given the pairs of a sample that floats could not tell from the worst."""
         return
+
+    def screen_for(self, floor: Real) -> Screen | None:
+        """One that passes every pair whose excess is above `floor`, if the gap is a plain difference."""
+        return None
 
     def bar(self, floor: Real) -> float:
         """Every pair whose excess is above `floor` has an estimate of at least this, and so has its block's bound."""

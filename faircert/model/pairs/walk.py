@@ -10,7 +10,7 @@ import os
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from contextvars import ContextVar
 from typing import NamedTuple, TypeAlias
 
@@ -20,6 +20,7 @@ from gmpy2 import mpq
 from faircert.model import clock
 from faircert.model.exact import Floats, Rows
 from faircert.model.pairs.problem import Problem, Unfinished, Worst
+from faircert.model.pairs.screen import Screen
 from faircert.model.pairs.tree import Blocks
 
 BLOCKS_AT_ONCE = 2**12
@@ -27,6 +28,7 @@ PAIRS_AT_ONCE = 2**16
 PEOPLE_PER_TASK = 2**12
 _BLOCKS_PER_TASK = 2**6
 _CLIMBS = 4
+_SAMPLE = 2**8
 
 
 class Batch(NamedTuple):
@@ -63,10 +65,14 @@ Runner: TypeAlias = Callable[[Sequence[Task]], Iterable[Progress]]
 
 @contextmanager
 def on_threads(problem: Problem) -> Iterator[Runner]:
+    from threadpoolctl import threadpool_limits
+
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     pool = ThreadPoolExecutor(cores)
     try:
-        yield lambda tasks: pool.map(lambda task: explore(task, problem), tasks)
+        # Every core has a task already, so BLAS's own threads would only get in the way.
+        with threadpool_limits(1, "blas") if problem.screen else nullcontext():
+            yield lambda tasks: pool.map(lambda task: explore(task, problem), tasks)
     finally:
         pool.shutdown(cancel_futures=True)
 
@@ -89,6 +95,9 @@ def greatest(problem: Problem, worst: Worst) -> Worst:
         while batch.level < tree.depth and 0 < len(batch.a) < count * _BLOCKS_PER_TASK:
             clock.tick()
             batch = halved(problem, batch, problem.bar(worst.excess))
+        if screen := _screen_if_faster(problem, batch, worst):
+            problem.screen, strips = screen, np.arange(len(screen.highs))
+            batch = Batch(0, strips, strips, screen.highs - screen.lowest - problem.tolerance)
     except clock.OutOfTime:
         raise _unfinished(problem, worst, batch.bounds.max()) from None
     batches = batch.pieces(-(-len(batch.a) // count) or 1)
@@ -127,6 +136,32 @@ def _estimates(problem: Problem, us: Rows, vs: Rows) -> Floats:
     return np.where(us == vs, -np.inf, np.concatenate([problem.estimate(us[part], vs[part]) for part in parts]))
 
 
+def _screen_if_faster(problem: Problem, batch: Batch, worst: Worst) -> Screen | None:
+    """Costs are rough nanoseconds for each person, from samples. A wrong choice changes only the time taken."""
+    axes, count, bar = len(problem.tree.space.points), len(problem.tree.people), problem.bar(worst.excess)
+    by_blocks = _cost_of_blocks(problem, batch.above(bar), bar) / count
+    least_by_screen = (200 + count / 100) * axes
+    if by_blocks <= least_by_screen or not (screen := problem.screen_for(worst.excess)):
+        return None
+    bar += problem.tolerance
+    products = screen.reach(np.arange(len(screen.highs)), bar).mean() * (0.3 + screen.width / 50)
+    estimates = count * screen.share_passing(bar, PAIRS_AT_ONCE) * (80 + 10 * axes)
+    return screen if products + estimates < by_blocks else None
+
+
+def _cost_of_blocks(problem: Problem, batch: Batch, bar: float) -> float:
+    """Follow a random few of the open blocks down to the leaves (Knuth's estimate of a search tree)."""
+    tree, random = problem.tree, np.random.default_rng(0)
+    axes, cost, each_stands_for = len(tree.space.points), 0.0, 1.0
+    while len(batch.a) and batch.level < tree.depth:
+        if len(batch.a) > _SAMPLE:
+            each_stands_for *= len(batch.a) / _SAMPLE
+            batch = batch.take(random.integers(len(batch.a), size=_SAMPLE))
+        cost += each_stands_for * 4 * len(batch.a) * (40 + 20 * axes)
+        batch = halved(problem, batch, bar)
+    return float(cost + each_stands_for * len(batch.a) * tree.leaf**2 * (2 + axes))
+
+
 def _in_waves(problem: Problem, batches: list[Batch], worst: Worst) -> Worst:
     """The most promising blocks go first, and waves grow: the floor rises early, and then there is work for all."""
     done, left_open = 0, -np.inf
@@ -151,17 +186,22 @@ def _unfinished(problem: Problem, worst: Worst, bound: float) -> Unfinished:
 def explore(task: Task, problem: Problem) -> Progress:
     """Depth first, so that memory stays small and neighbouring blocks are read together."""
     _keep_freed_memory()
-    tree, worst, stack = problem.tree, task.worst, [task.batch]
+    tree, screen, worst, stack = problem.tree, problem.screen, task.worst, [task.batch]
     try:
         with clock.limit(task.deadline - time.time()):
             while stack:
                 batch = stack[-1].above(bar := problem.bar(worst.excess))
                 size = BLOCKS_AT_ONCE if batch.level < tree.depth else max(1, PAIRS_AT_ONCE // tree.leaf**2)
+                size = 1 if screen else size
                 following = []
                 if len(batch.a):
                     clock.tick()
                     if len(batch.a) > size:
                         following = batch.pieces(size)
+                    elif screen:
+                        for us, vs in screen.passing(int(batch.a[0]), bar + problem.tolerance, PAIRS_AT_ONCE):
+                            clock.tick()
+                            worst = _examine(problem, us, vs, worst)
                     elif batch.level < tree.depth:
                         following = [halved(problem, batch, bar)]
                     else:
