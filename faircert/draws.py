@@ -77,6 +77,11 @@ class Draw(NoTruthValue):
         return self._receipt.verdict
 
     @property
+    def inputs(self) -> str:
+        """The model's digest, as its certificate gives it. It covers names and row order, which sway a draw."""
+        return self._receipt.inputs
+
+    @property
     def fingerprint(self) -> str | None:
         """Of the lottery, as `check` gives it. None for a mechanism."""
         return self._receipt.fingerprint

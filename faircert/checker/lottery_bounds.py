@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple
 
@@ -38,6 +39,8 @@ class Bound(Step, kw_only=True):
     cut: SeatCut | None = None
     places: int = 0
     """Irrational distances are rounded up to this many decimal places."""
+    ties: bool = False
+    """For leximin: whether it also settles the profiles that its pairs tie to settled ones."""
 
 
 def least_cost(question: LotteryQuestion, goal: Goal, bound: Bound) -> mpq:
@@ -46,11 +49,28 @@ def least_cost(question: LotteryQuestion, goal: Goal, bound: Bound) -> mpq:
     if bound.cut is not None:
         require_weight(question.pool, bound.cut.weights, bound.cut.least, bound.cut.tree)
     program = question.program(goal)
-    program.rows = [_row(question, goal, bound, use) for use in bound.uses]
+    pairs = _pair_rows(question, bound)
+    program.rows = [pairs[use.of] if use.rule == "pair" else _row(question, goal, bound, use) for use in bound.uses]
     least = program.lower_bound({index: use.times for index, use in enumerate(bound.uses)})
     require(least is not None, "a multiplier has the wrong sign")
     assert least is not None
     return least
+
+
+def _pair_rows(question: LotteryQuestion, bound: Bound) -> dict[tuple[int, ...], Row]:
+    """Measured together, which is far quicker than one by one."""
+    by_claim = defaultdict(list)
+    for of in (use.of for use in bound.uses if use.rule == "pair"):
+        require(len(of) == 3 and of[0] in question.compared and of[1] != of[2], "there is no such pair to use")
+        by_claim[of[0]].append(of[1:])
+    rows: dict[tuple[int, ...], Row] = {}
+    for number, pairs in by_claim.items():
+        named = {profile for pair in pairs for profile in pair}
+        require(named <= set(question.compared[number].tolist()), "there is no such pair to use")
+        above, below = np.array(pairs).T
+        for (u, v), gap in zip(pairs, question.allowances(number, above, below, bound.places, up=True), strict=True):
+            rows[number, u, v] = question.pair_row(u, v, gap)
+    return rows
 
 
 def _row(question: LotteryQuestion, goal: Goal, bound: Bound, use: Use) -> Row:
@@ -60,11 +80,8 @@ def _row(question: LotteryQuestion, goal: Goal, bound: Bound, use: Use) -> Row:
             row = question.quota_row(number)
         case "floor", (profile,) if 0 <= profile < len(question.pool.counts) and profile not in goal.settled:
             row = question.floor_row(profile)
-        case "pair", (number, u, v) if u != v and all(p in question.compared.get(number, ()) for p in (u, v)):
-            (allowance,) = question.allowances(number, np.array([u]), np.array([v]), bound.places, up=True)
-            row = question.pair_row(u, v, allowance)
-        case "rate", (number, index):
-            row = question.rate_rows.get((number, index))
+        case "rate", (number, index) if 0 <= index < len(question.rates.get(number, ())):
+            row = question.rates[number].row(index, question.excess_variable)
         case "cut", () if bound.cut is not None:
             row = question.seats_row(bound.cut.weights, bound.cut.least)
     require(row is not None, f"there is no such {use.rule} to use")
@@ -72,9 +89,23 @@ def _row(question: LotteryQuestion, goal: Goal, bound: Bound, use: Use) -> Row:
     return row
 
 
-def held_down(bound: Bound) -> list[int]:
-    """Where a bound on the lowest chance is attained, these profiles cannot get more without another getting less."""
-    return [use.of[0] for use in bound.uses if use.rule == "floor" and use.times > 0]
+def settled_by(bound: Bound, chances: Sequence[mpq], before: Mapping[int, mpq]) -> dict[int, mpq]:
+    """The profiles whose chance is the same in every lottery that attains a bound on the lowest, as `chances` do.
+
+    Such a lottery meets each row that has a multiplier with equality. A floor then fixes one chance, and a pair fixes
+    the difference between two.
+    """
+    used = [use for use in bound.uses if use.times]
+    tied = defaultdict(list)
+    for _, u, v in (use.of for use in used if use.rule == "pair" and bound.ties):
+        tied[u].append(v)
+        tied[v].append(u)
+    settled, waiting = {}, [*before, *(use.of[0] for use in used if use.rule == "floor")]
+    while waiting:
+        profile = waiting.pop()
+        settled[profile] = chances[profile]
+        waiting += tied.pop(profile, ())
+    return settled
 
 
 def objective_figures(
@@ -96,10 +127,10 @@ def objective_figures(
 
 def _is_leximin(question: LotteryQuestion, chances: Sequence[mpq], excess: mpq, bounds: Sequence[Bound]) -> bool:
     """Each bound after the first shows that the lowest chance among the profiles not yet settled cannot rise."""
-    settled: Mapping[int, mpq] = {profile: chances[profile] for profile in held_down(bounds[0])}
+    settled = settled_by(bounds[0], chances, {})
     for bound in bounds[1:]:
         lowest = min((chance for profile, chance in enumerate(chances) if profile not in settled), default=None)
         if -least_cost(question, Goal("lowest", excess, settled), bound) != lowest:
             return False
-        settled = {**settled, **{profile: chances[profile] for profile in held_down(bound)}}
+        settled = settled_by(bound, chances, settled)
     return len(settled) == len(chances)

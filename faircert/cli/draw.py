@@ -67,9 +67,8 @@ def verify_command(path: Path, document: dict[str, Any], as_json: bool) -> int:
     else:
         lines = [f"The seed {drawn.seed!r} does select these {len(drawn.selected):,} people for {drawn.cohort}."]
         lines += [f"The claims on {drawn.cohort} are {drawn.verdict}."] * bool(drawn.verdict)
-        lines += [f"Lottery fingerprint, to compare with the one announced: {drawn.fingerprint}"] * bool(
-            drawn.fingerprint
-        )
+        announced = {"Digest of the inputs": drawn.inputs, "Lottery fingerprint": drawn.fingerprint}
+        lines += [f"{name}, to compare with the one announced: {value}" for name, value in announced.items() if value]
         click.echo(
             "\n".join(map(printable, [*lines, "The receipt is valid for this model and its data. No solver was run."]))
         )

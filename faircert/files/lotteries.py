@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from faircert.files.cohorts import read_size
 from faircert.files.context import Context
 from faircert.files.documents import Number, validate
 from faircert.files.quotas import QuotaSection, read_quota, read_quota_table
@@ -20,7 +21,7 @@ from faircert.model.system import Claim
 class LotterySection(TableOptions, kw_only=True):
     """Exactly `size` people, chosen by a lottery that faircert finds."""
 
-    size: int
+    size: Number
     quotas: list[QuotaSection] = []
     quota_file: str | None = None
     objective: Objective = "maximin"
@@ -61,27 +62,25 @@ def _require_linear(claim: GroupClaim) -> None:
 
 def read_lottery(name: str, table: object, context: Context) -> LotteryCohort:
     section, people = validate(table, LotterySection), context.people
-    if not 1 <= section.size <= len(people):
-        cause = f"cannot select {section.size:,} of {len(people):,} people"
-        raise InputError(cause, "Use a size from 1 to the number of people.", "size")
+    size = read_size(section.size, context)
     if (section.objective == "utility") != (section.utility is not None):
         raise InputError('objective = "utility" and a utility formula go together', "Give both or neither.", "utility")
     with context.warnings.at("utility"):
         utility = None if section.utility is None else people.numbers(section.utility)
-    quotas = [quota for quota in _quotas(name, section, context) if _can_be_broken(quota, section.size)]
-    return LotteryCohort(LotteryQuestion(name, people, section.size, quotas, section.objective, utility))
+    quotas = [quota for quota in _quotas(name, section, size, context) if _can_be_broken(quota, size)]
+    return LotteryCohort(LotteryQuestion(name, people, size, quotas, section.objective, utility))
 
 
-def _quotas(name: str, section: LotterySection, context: Context) -> list[Quota]:
+def _quotas(name: str, section: LotterySection, size: int, context: Context) -> list[Quota]:
     quotas = []
     for number, entry in enumerate(section.quotas, 1):
         with context.warnings.at(f"quotas: entry {number}"):
-            quotas += read_quota(entry, section.size, context)
+            quotas += read_quota(entry, size, context)
     if section.quota_file is not None:
         with context.warnings.at("quota_file"):
             table = context.sources.table(f"cohorts.{name}", section.quota_file, section)
             with context.warnings.at(section.quota_file):
-                quotas += read_quota_table(table, section.size, context)
+                quotas += read_quota_table(table, size, context)
     return quotas
 
 

@@ -9,6 +9,7 @@ from typing import Literal
 import numpy as np
 from gmpy2 import mpq
 
+from faircert.files.cohorts import read_size
 from faircert.files.context import Context, non_negative
 from faircert.files.documents import Number, Section, validate
 from faircert.model.classifiers import Known, Promised
@@ -44,7 +45,7 @@ class ArrivalSection(Section, kw_only=True):
 class MechanismSection(Section, kw_only=True):
     """A cohort that a given mechanism selects."""
 
-    size: int
+    size: Number
     mechanism: Literal["permute_then_classify", "weighted_sampling", "first_come", "top_k", "online"]
     classifier: str | None = None
     rank: list[Number] | Number | None = None
@@ -64,11 +65,6 @@ class MechanismCohort(Mechanism):
 
     def _question(self, claim: Claim, context: Context) -> Question:
         own = self.classifier
-        if own.name in claim.outcome.names():
-            raise InputError(
-                f"the outcome combines cohort {self.name} with its own classifier {own.name}, on which it depends",
-                "For a second, independent decision, define another classifier.",
-            )
         if isinstance(own, Promised):
             if not isinstance(claim, IndividualClaim) or claim.outcome is not coin(self.name):
                 raise InputError(
@@ -126,26 +122,22 @@ class OnlineCohort:
 
 def read_mechanism(name: str, table: Mapping[str, object], context: Context) -> MechanismCohort | OnlineCohort:
     section = _section(table)
-    if not 1 <= section.size <= len(context.people):
-        cause = f"cannot select {section.size:,} of {len(context.people):,} people"
-        raise InputError(cause, "Use a size from 1 to the number of people.", "size")
+    size = read_size(section.size, context)
     if section.mechanism == "online":
         with at("streams"):
-            return OnlineCohort(name, section.size, _streams(section, context))
+            return OnlineCohort(name, size, _streams(section, size, context))
     with at("arrivals"):
-        arrivals = _arrivals(section, context)
+        arrivals = _arrivals(section, size, context)
     if section.mechanism == "top_k":
         with context.warnings.at("eligible"):
             eligible = context.people.mask(1 if section.eligible is None else section.eligible)
-            arrivals = _among_eligible(arrivals, eligible, section.size)
+            arrivals = _among_eligible(arrivals, eligible, size)
         with context.warnings.at("rank"):
             classifier: Known | Promised = Known("", _ranks(section, eligible, context))
     else:
         with at("classifier"):
             classifier = _classifier(section.classifier or "", context)
-    cohort = MechanismCohort(
-        name, section.mechanism, section.size, context.people, arrivals, classifier, bool(section.exact)
-    )
+    cohort = MechanismCohort(name, section.mechanism, size, context.people, arrivals, classifier, bool(section.exact))
     if section.mechanism == "weighted_sampling":
         _require_weight(cohort, context)
     if isinstance(classifier, Known):
@@ -188,22 +180,22 @@ def _order(ids: Sequence[Number], size: int, context: Context) -> list[int]:
     return list(people)
 
 
-def _streams(section: MechanismSection, context: Context) -> list[list[int]]:
+def _streams(section: MechanismSection, size: int, context: Context) -> list[list[int]]:
     streams = []
     for number, ids in enumerate(section.streams or [], 1):
         with at(f"stream {number}"):
-            streams.append(_order(ids, section.size, context))
+            streams.append(_order(ids, size, context))
     return streams
 
 
-def _arrivals(section: MechanismSection, context: Context) -> list[Arrival]:
+def _arrivals(section: MechanismSection, size: int, context: Context) -> list[Arrival]:
     """Those that can happen. Arrivals that the mechanism cannot tell apart become one."""
     if section.arrivals is None:
         return [Arrival(np.arange(len(context.people)), ONE)]
     merged: dict[tuple[int, ...], mpq] = {}
     for number, arrival in enumerate(section.arrivals, 1):
         with at(f"entry {number}"):
-            order = _order(arrival.order, section.size, context)
+            order = _order(arrival.order, size, context)
             key = tuple(order if section.mechanism == "first_come" else sorted(order))
             merged[key] = merged.get(key, ZERO) + non_negative("probability", arrival.probability)
     if (total := sum(merged.values(), ZERO)) != 1:

@@ -11,7 +11,7 @@ from faircert.files.context import Context, non_negative
 from faircert.files.documents import Number, Section
 from faircert.model.columns import Table, fold, value_key
 from faircert.model.errors import InputError, at, nearest, quoted
-from faircert.model.exact import Rows, combine
+from faircert.model.exact import Mask, Rows, combine
 from faircert.model.numbers import show
 from faircert.model.people import People
 from faircert.model.pool import Quota, in_order
@@ -43,20 +43,28 @@ def read_quota(section: QuotaSection, size: int, context: Context) -> list[Quota
             context.warnings.add(f"nobody meets {quoted(section.who)}")
     conditions = [] if section.who is None else [" ".join(str(section.who).split())]
     with at("per"):
-        classes = _classes(people, section.per or [])
+        classes = _classes(people, section.per or [], counted)
     return [
         Quota(" and ".join([*conditions, *values]), members[counted[members]], low, high) for values, members in classes
     ]
 
 
-def _classes(people: People, columns: list[str]) -> list[tuple[list[str], Rows]]:
-    """Each combination of these columns' values that somebody has, in words, with its people."""
-    labels = {column: people.labels(column) for column in columns}
-    codes = in_order(combine((each.codes for each in labels.values()), len(people)))
-    classes = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
+def _classes(people: People, columns: list[str], counted: Mask) -> list[tuple[list[str], Rows]]:
+    """Each combination of these columns' values that somebody has, in words, with its people.
+
+    Only those who are counted must have values. The others still make a class, whose minimum must not go unnoticed.
+    """
+    labels = {column: people.labels(column, counted) for column in columns}
+    has_values = np.ones(len(people), dtype=bool)
+    for fault in (fault for column in columns for fault in people.lookup(column).faults):
+        has_values &= ~fault.rows
+    rows = np.flatnonzero(has_values)
+    codes = in_order(combine((each.codes for each in labels.values()), len(people))[rows])
+    classes = np.split(rows[np.argsort(codes, kind="stable")], np.cumsum(np.bincount(codes))[:-1])
     return [
         ([_equals(column, each.names[each.codes[members[0]]]) for column, each in labels.items()], members)
         for members in classes
+        if len(members)
     ]
 
 

@@ -11,11 +11,11 @@ from typing import Literal
 import numpy as np
 from gmpy2 import mpq
 
-from faircert.model import clock
 from faircert.model.exact import Exact, Rows
 from faircert.model.groups import GroupClaim
 from faircert.model.individual import IndividualClaim
 from faircert.model.linear import LinearProgram, Row
+from faircert.model.lottery_rates import LinearRates
 from faircert.model.numbers import ONE, ZERO
 from faircert.model.people import People
 from faircert.model.pool import Pool, Quota
@@ -133,16 +133,10 @@ class LotteryQuestion:
         return total.spread(len(above)).tolist()
 
     @cached_property
-    def rate_rows(self) -> dict[tuple[int, int], Row]:
-        """Each comparison of each group claim, by the positions of both."""
-        rows = {}
-        for number, claim in enumerate(self.claims):
-            for index, row in enumerate(claim.linear_rows() if isinstance(claim, GroupClaim) else ()):
-                clock.tick()
-                profiles = np.unique(self.pool.profiles[list(row.terms)]).tolist()
-                terms = {p: row.terms[int(self.pool.first[p])] * self.pool.counts[p] for p in profiles}
-                rows[number, index] = Row(terms | {self.excess_variable: -ONE}, high=row.high)
-        return rows
+    def rates(self) -> dict[int, LinearRates]:
+        """For each group claim, by its position."""
+        claims = enumerate(self.claims)
+        return {number: LinearRates(claim, self.pool) for number, claim in claims if isinstance(claim, GroupClaim)}
 
 
 def _root(square: mpq, places: int, up: bool) -> mpq:

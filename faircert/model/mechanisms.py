@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal, NamedTuple
 
@@ -23,6 +23,7 @@ from faircert.model.system import Scope
 
 Method = Literal["permute_then_classify", "weighted_sampling", "first_come", "top_k"]
 ROUNDING = mpq(1, 10**chances.PLACES)
+_ABOUT_AS_LONG = 1.1
 
 
 class Arrival(NamedTuple):
@@ -47,7 +48,22 @@ class Chances(NamedTuple):
         return (self.values + self.error).minimum(1)
 
 
-class Rounded(Known):
+class Selected(Known):
+    """Being selected, as one more of a person's independent coins. Its scores wait for a search and its time limit."""
+
+    cohort: Mechanism
+
+    def __init__(self, cohort: Mechanism) -> None:
+        vars(self).update(name=cohort.name, cohort=cohort)
+
+    @cached_property
+    def scores(self) -> Exact:
+        values, error = self.cohort.known_chances
+        # Kept off 0 and 1, so that no group passes for one that nobody in it can reach.
+        return values.maximum(error).minimum(1 - error) if error else values
+
+
+class Rounded(Selected):
     """Stands in for a cohort whose chances are rounded. A verdict on it needs the margins of `checker.rounding`."""
 
 
@@ -61,6 +77,8 @@ class Mechanism:
     classifier: Known | Promised
     """For `top_k`, a nameless one whose scores are ranks."""
     always_exact: bool = False
+    _too_few_seconds: list[float] = field(default_factory=lambda: [0.0], init=False)
+    """Time limits within which `known_chances` did not finish, and so need not be tried again."""
 
     def chances(self, scores: Exact, own: Exact | None = None) -> Chances:
         """With `own`: each person's chance if they alone had that score instead. It falls as others' scores rise."""
@@ -82,8 +100,12 @@ class Mechanism:
         if self.method == "weighted_sampling":
             return Chances(chances.weighted_sampling(scores, own, self.size), ZERO)
         scan = chances.first_come if self.method == "first_come" else chances.permute_then_classify
-        exact = self.always_exact or chances.is_short(scores)
+        exact = not self._rounds(scores)
         return Chances(scan(scores, own, self.size, exact=exact), ZERO if exact else ROUNDING)
+
+    def _rounds(self, scores: Exact) -> bool:
+        is_scan = self.method in ("first_come", "permute_then_classify")
+        return is_scan and not self.always_exact and not chances.is_short(scores)
 
     def is_defined(self, scores: Exact) -> bool:
         """WeightedSampling needs some weight among those who show up."""
@@ -93,16 +115,19 @@ class Mechanism:
     def known_chances(self) -> Chances:
         assert isinstance(self.classifier, Known)
         clock.tick(f"computing the chances in {self.name}")
-        return self.chances(self.classifier.scores)
+        if (seconds := clock.remaining()) <= max(self._too_few_seconds):
+            raise clock.OutOfTime
+        try:
+            return self.chances(self.classifier.scores)
+        except clock.OutOfTime:
+            self._too_few_seconds.append(seconds * _ABOUT_AS_LONG)
+            raise
 
     @cached_property
-    def coin(self) -> Known:
-        """Being selected, as one more of a person's independent coins."""
-        values, error = self.known_chances
-        if not error:
-            return Known(self.name, values)
-        # Kept off 0 and 1, so that no group passes for one that nobody in it can reach.
-        return Rounded(self.name, values.maximum(error).minimum(1 - error))
+    def coin(self) -> Selected:
+        assert isinstance(self.classifier, Known)
+        arrivals = (self.classifier.scores[people].spread(len(people)) for people, _ in self.arrivals)
+        return Rounded(self) if any(map(self._rounds, arrivals)) else Selected(self)
 
     @cached_property
     def attendance(self) -> list[Mask]:

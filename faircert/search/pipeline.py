@@ -17,8 +17,10 @@ from faircert.search.options import Options
 
 
 def search(question: Pipeline, options: Options) -> Proof:
+    # The checker has no time limit, so the chances must be computed here even if the claim's search never looks.
+    is_rounded = question.cohort.known_chances.error
     proof = families.search(question.claim, options)
-    if question.cohort.known_chances.error and _proves(question.claim, proof):
+    if is_rounded and _proves(question.claim, proof):
         return Proof(claim=proof, stricter=_stricter_proofs(question, options))
     return Proof(claim=proof)
 

@@ -30,7 +30,9 @@ class Case:
         quotas = [self.quota(name) for name in "abcd"[: rng.choice([1, 2, 3, 4, 4, 4])]]
         quotas += [self.households()] if rng.random() < 0.2 else []
         people = (", ".join(f"{k} = {v[p]}" for k, v in self.columns.items()) for p in range(self.count))
-        kinds = rng.choices([self.individual, self.parity, self.impact], [4, 1, 1], k=rng.randint(1, 2))
+        kinds = rng.choices(
+            [self.individual, self.parity, self.subgroups, self.impact], [4, 1, 1, 1], k=rng.randint(1, 2)
+        )
         self.text = "\n".join(
             [
                 f'[people]\nweight = "w"\nrows = [{", ".join("{" + row + "}" for row in people)}]',
@@ -78,6 +80,14 @@ class Case:
             self.rows.append(factor * high - low)
             self.limits.append(tolerance)
         return f'kind = "parity"\ngroups = ["g"]\n{key}'
+
+    def subgroups(self, _):
+        g, a, w = (self.columns[name] for name in "gaw")
+        sets = [(g == value) & among for value in set(g) for among in (True, a == 0, a == 1)]
+        for high, low in itertools.permutations([w * each / (w @ each) for each in sets if each.any()], 2):
+            self.rows.append(0.9 * high - low)
+            self.limits.append(0)
+        return 'kind = "parity"\ngroups = ["g"]\nsubgroups = ["a"]\nmin_ratio = 0.9'
 
     def impact(self, _):
         for rate in self.rates():

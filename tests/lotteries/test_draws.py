@@ -49,6 +49,17 @@ def test_publish_draw_and_verify(tmp_path):
     assert drawn.returncode == 0 and drawn.stdout.split() == json.loads(receipt.read_text())["selected"]
     verified = command("verify", PANEL, receipt)
     assert verified.returncode == 0 and checked["claims"]["alike"]["fingerprint"] in verified.stdout
+    assert json.loads(certificate.read_text())["inputs"] in verified.stdout
+
+
+def test_reordering_the_pool_shows_in_the_digest(four):
+    model = four()
+    first = faircert.draw(model, "team", seed="1")
+    header, *rows = (pool := model.with_name("people.csv")).read_text().splitlines()
+    pool.write_text("\n".join([header, *rows[1:], rows[0]]))
+    second = faircert.draw(model, "team", seed="1")
+    assert first.fingerprint == second.fingerprint and first.selected != second.selected
+    assert first.inputs != second.inputs
 
 
 def test_changed_receipts_are_rejected():

@@ -15,6 +15,18 @@ def test_quota_files_under_each_header(four, header):
     assert not result.warnings
 
 
+def test_only_those_counted_need_a_household(tmp_path):
+    text = """
+        people.rows = [{ home = 1 }, { home = 1 }, { home = "" }, { home = "" }]
+        metrics.m.categories.known = 1
+        people.columns.known = "not is_missing(home)"
+        cohorts.team = { size = "3", quotas = [{ per = ["home"], who = "known", max = 1 }] }
+        claims.fair = { outcome = "team", metric = "m" }
+        """
+    chances = faircert.check(load(tmp_path, text)).claims["fair"].chances
+    assert list(chances.values()) == [Fraction(1, 2), Fraction(1, 2), 1, 1]
+
+
 def test_unmatched_values_are_reported_both_ways(four):
     first, second = faircert.check(four(quota_file="feature,value,min,max\nsex,female,1,1\nsex,mael,0,1\n")).warnings
     assert "row 2: nobody has 'mael'" in first and "nearest value is 'male'" in first
@@ -33,6 +45,7 @@ def test_unmatched_values_are_reported_both_ways(four):
         ({"cohort": "quotas = [{ who = 'f', max_share = 40 }]"}, "more than the whole"),
         ({"cohort": "quotas = [{ who = 'f' }]"}, "no limit"),
         ({"cohort": "quotas = [{ max = 1 }]"}, "whom it counts"),
+        ({"cohort": "classifier = 'f'"}, "for a cohort with a mechanism"),
         ({"cohort": "objective = 'utility'"}, "go together"),
         ({"claim": "[claims.other]\noutcome = 'not team'\nmetric = 'm'"}, "just a part"),
     ],

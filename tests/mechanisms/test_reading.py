@@ -34,6 +34,7 @@ def arriving(*entries):
     ("cohort", "message"),
     [
         (SCAN | {"size": 0}, "size: cannot select 0 of 3"),
+        (SCAN | {"size": "3/2"}, "size: cannot select 1.5 of 3"),
         (SCAN | {"size": 4}, "size: cannot select 4 of 3"),
         (SCAN | {"mechanism": "first_came"}, "Did you mean 'first_come'"),
         (SCAN | {"classifier": "scren"}, "Did you mean 'screen'"),
@@ -95,3 +96,11 @@ def test_a_claim_that_cannot_be_asked_is_named(cohort, claim, message):
 def test_a_cohort_without_one_distribution_is_not_drawn(cohort):
     with pytest.raises(faircert.InputError):
         model_with(cohort)._system.cohorts["team"].draw(lambda _: 0)
+
+
+def test_chances_wait_for_the_time_limit(monkeypatch):
+    monkeypatch.setattr("faircert.files.context._SECONDS_FOR_A_WARNING", 0)
+    model = model_with(SCAN)
+    assert "time ran out" in faircert.check(model, timeout=1e-9).claims["fair"].reason
+    assert "known_chances" not in vars(model._system.cohorts["team"])
+    assert list(faircert.check(model).claims["fair"].chances.values()) == [0.5, 0.5, 1]

@@ -13,7 +13,7 @@ from dataclasses import replace
 from gmpy2 import mpq
 
 from faircert.checker.lottery import Conflict, Proof
-from faircert.checker.lottery_bounds import MOST_PLACES, Bound, held_down, least_cost
+from faircert.checker.lottery_bounds import MOST_PLACES, Bound, least_cost, settled_by
 from faircert.model import clock
 from faircert.model.individual import IndividualClaim
 from faircert.model.lottery import Goal, LotteryQuestion
@@ -31,7 +31,8 @@ _FIRST_PLACES = 12
 def search(question: LotteryQuestion, options: Options) -> Proof:
     proof = Proof()
     try:
-        found = cohort_or_conflict(question, range(len(question.quotas)))
+        with clock.open_ended():
+            found = cohort_or_conflict(question, range(len(question.quotas)))
         if isinstance(found, Conflict):
             return Proof(conflict=minimal(question, found))
         places = _FIRST_PLACES if _has_roots(question) else 0
@@ -88,7 +89,7 @@ def _pursue(
     bounds = [best.bound]
     with suppress(clock.OutOfTime), clock.limit(clock.remaining() / 2):
         while question.objective == "leximin" and best.attains_bound:
-            settled = {**goal.settled, **{profile: best.chances[profile] for profile in held_down(best.bound)}}
+            settled = settled_by(best.bound, best.chances, goal.settled)
             if len(settled) == len(best.chances):
                 break
             clock.tick(f"raising the lowest chances, {len(settled):,} of {len(best.chances):,} settled")

@@ -28,7 +28,7 @@ def cohort_or_conflict(question: LotteryQuestion, quotas: Sequence[int]) -> list
 def minimal(question: LotteryQuestion, conflict: Conflict) -> Conflict:
     """If time runs out, the smallest conflict so far."""
     needed: dict[int, list[int]] = {}
-    with suppress(clock.OutOfTime):
+    with suppress(clock.OutOfTime), clock.open_ended():
         while untried := [number for number in conflict.quotas if number not in needed]:
             clock.tick(f"narrowing a conflict among {len(conflict.quotas):,} quotas")
             spared = _unused(conflict.quotas, conflict.tree) & set(untried) or {untried[-1]}

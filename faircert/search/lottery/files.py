@@ -13,6 +13,7 @@ from faircert.model.errors import InputError
 from faircert.model.linear import LinearProgram
 from faircert.model.lottery import Goal, LotteryQuestion
 from faircert.model.numbers import ZERO
+from faircert.search.lottery.hubs import RateHubs
 from faircert.solvers import lp
 from faircert.solvers.smtlib import Script, call
 
@@ -31,6 +32,7 @@ def problem_text(question: LotteryQuestion, proof: Proof, form: str) -> str:
         notes = [
             f"The least excess, x{question.excess_variable}, of any lottery for cohort {question.cohort}.",
             "The quotas hold on average, and where that allows too much, so does one more condition proved from them.",
+            "Any later variables bound the highest rate of some groups, or minus the lowest.",
             f"Irrational distances are rounded up to {_PLACES} places.",
         ]
     for profile, members in enumerate(question.pool.members):
@@ -47,7 +49,9 @@ def _least_excess(question: LotteryQuestion, proof: Proof) -> LinearProgram:
     program = question.program(Goal("excess"))
     for values in (program.costs, program.lows, program.highs):
         del values[question.lowest_variable]
-    program.rows += [*map(question.quota_row, range(len(question.pool.limits))), *question.rate_rows.values()]
+    program.rows += map(question.quota_row, range(len(question.pool.limits)))
+    for number in question.rates:
+        RateHubs(question, number, program)
     if proof.excess is not None and (cut := proof.excess.cut) is not None:
         program.rows.append(question.seats_row(cut.weights, cut.least))
     for number, profiles in question.compared.items():

@@ -1,25 +1,32 @@
-"""Stand-ins for the highest and the lowest chance among profiles that a claim cannot tell apart.
+"""Stand-ins for the highest and the lowest of several quantities that a claim compares with one another.
 
-Quota columns often split people whom the metric puts in one place. One row between two stand-ins then does the work
-of a row for every pair. The checker knows only pairs, so a multiplier on such a row is shared out among them.
+One row between two stand-ins does the work of a row for every pair. The checker knows only pairs, so a multiplier on
+such a row is shared out among them.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TypeVar
 
 import numpy as np
 from gmpy2 import mpq
 
 from faircert.model.exact import combine
+from faircert.model.groups import Comparison
 from faircert.model.individual import IndividualClaim
-from faircert.model.linear import Row
+from faircert.model.linear import LinearProgram, Row
 from faircert.model.lottery import LotteryQuestion
 from faircert.model.numbers import ONE, ZERO
+from faircert.model.rates import Rate
 from faircert.solvers.lp import Session
 
+T = TypeVar("T")
 
-class Hubs:
+
+class ProfileHubs:
+    """Quota columns often split people whom an individual claim's metric puts in one place."""
+
     def __init__(self, question: LotteryQuestion, number: int, session: Session) -> None:
         claim, profiles = question.claims[number], question.compared[number]
         assert isinstance(claim, IndividualClaim)
@@ -45,19 +52,54 @@ class Hubs:
         self, flows: Mapping[tuple[int, ...], mpq], multipliers: Mapping[int, mpq]
     ) -> Iterator[tuple[int, int, mpq]]:
         """Positive amounts between ends, as amounts between profiles. Each stand-in passes on just what it gets."""
-        left = {
-            hub: {p: multipliers[row] for p, row in rows.items() if row in multipliers}
-            for hub, rows in self._rows.items()
-        }
+        left = {hub: _shares(rows, multipliers) for hub, rows in self._rows.items()}
         for ends, amount in flows.items():
             sources, sinks = (left.get(end, {end: amount}) for end in ends)
-            while amount:
-                u, v = next(iter(sources)), next(iter(sinks))
-                part = min(amount, sources[u], sinks[v])
-                amount -= part
-                for shares, profile in ((sources, u), (sinks, v)):
-                    shares[profile] -= part
-                    if not shares[profile]:
-                        del shares[profile]
-                if u != v:
-                    yield u, v, part
+            yield from _matched(amount, sources, sinks)
+
+
+class RateHubs:
+    """A group claim, with one row for each rate and not for each comparison."""
+
+    def __init__(self, question: LotteryQuestion, number: int, program: Session | LinearProgram) -> None:
+        self._rates, self._program = question.rates[number], program
+        claim = self._rates.claim
+        self._panels = []
+        for panel in claim.panels:
+            (top, highs), (bottom, lows) = self._above(panel.highs, claim.factor), self._above(panel.lows, -ONE)
+            gap = program.constrain({top: ONE, bottom: ONE, question.excess_variable: -ONE}, high=claim.tolerance)
+            self._panels.append((gap, highs, lows))
+
+    def _above(self, rates: Sequence[Rate], factor: mpq) -> tuple[int, dict[Rate, int]]:
+        """A variable that is at least the factor times each rate, and the rows that say so."""
+        hub, rows = self._program.variable(None, None), {}
+        for rate in rates:
+            terms, constant = self._rates.form(rate)
+            row = {hub: ONE, **{profile: -factor * coefficient for profile, coefficient in terms.items()}}
+            rows[rate] = self._program.constrain(row, low=factor * constant)
+        return hub, rows
+
+    def shared_out(self, multipliers: Mapping[int, mpq]) -> Iterator[tuple[int, mpq]]:
+        """A positive amount for some of the claim's comparisons, by their numbers."""
+        for panel, (gap, highs, lows) in enumerate(self._panels):
+            amount = -multipliers.get(gap, ZERO)
+            for high, low, part in _matched(amount, _shares(highs, multipliers), _shares(lows, multipliers)):
+                yield self._rates.number(panel, Comparison(high, low)), part
+
+
+def _shares(rows: Mapping[T, int], multipliers: Mapping[int, mpq]) -> dict[T, mpq]:
+    return {member: multipliers[row] for member, row in rows.items() if row in multipliers}
+
+
+def _matched(amount: mpq, sources: dict[T, mpq], sinks: dict[T, mpq]) -> Iterator[tuple[T, T, mpq]]:
+    """Take the amount out of both, pair by pair. Comparing something with itself says nothing, so that is left out."""
+    while amount:
+        source, sink = next(iter(sources)), next(iter(sinks))
+        part = min(amount, sources[source], sinks[sink])
+        amount -= part
+        for shares, member in ((sources, source), (sinks, sink)):
+            shares[member] -= part
+            if not shares[member]:
+                del shares[member]
+        if source != sink:
+            yield source, sink, part

@@ -14,7 +14,7 @@ from faircert.model import clock
 from faircert.model.linear import Row
 from faircert.model.lottery import Goal, LotteryQuestion
 from faircert.model.numbers import ZERO
-from faircert.search.lottery.hubs import Hubs
+from faircert.search.lottery.hubs import ProfileHubs, RateHubs
 from faircert.search.lottery.pairs import Pairs
 from faircert.solvers.lp import Session, Solution
 
@@ -36,11 +36,11 @@ class Master:
         self.question, self.places = question, places
         self.session = Session(question.program(Goal("excess")))
         self._pairs = [Pairs(question, number, places) for number in question.compared]
-        self._hubs = {number: Hubs(question, number, self.session) for number in question.compared}
+        self._hubs = {number: ProfileHubs(question, number, self.session) for number in question.compared}
         self._rows: dict[Key, int] = {}
         quotas = range(len(question.pool.limits) if with_quotas else 0)
         self._add({("quota", (number,)): question.quota_row(number) for number in quotas})
-        self._add({("rate", key): row for key, row in question.rate_rows.items()})
+        self._rates = {number: RateHubs(question, number, self.session) for number in question.rates}
         if question.objective != "utility":
             self._add({("floor", (p,)): question.floor_row(p) for p in range(len(question.pool.counts))})
 
@@ -101,4 +101,6 @@ class Master:
         for number, hubs in self._hubs.items():
             flows = {use.of[1:]: -use.times for use in used if use.rule == "pair" and use.of[0] == number}
             uses += [Use("pair", (number, u, v), -amount) for u, v, amount in hubs.shared_out(flows, multipliers)]
-        return Bound(uses=uses, places=self.places)
+        for number, rates in self._rates.items():
+            uses += [Use("rate", (number, index), -amount) for index, amount in rates.shared_out(multipliers)]
+        return Bound(uses=uses, places=self.places, ties=self.question.objective == "leximin")
