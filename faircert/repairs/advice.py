@@ -4,27 +4,37 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from faircert.model.errors import InputError
 from faircert.repairs.case import Case, claims_named
-from faircert.repairs.edits import Edit
+from faircert.repairs.edits import Edit, variant
 
 
 def advice(case: Case) -> Iterator[str]:
-    """No method changes a mechanism, though that is often the change to make."""
+    """A lottery asks another question of a cohort, so no method puts one in place of a mechanism."""
     for name in case.system.cohorts:
-        mechanism = case.given("cohorts", name, "mechanism")
-        if mechanism and any(name in case.uses(claim) for claim in case.failing):
-            yield f"Cohort {name}: remove the mechanism {mechanism}, and check seeks a fair lottery." + (
-                ' Or use mechanism = "permute_then_classify", which is as individually fair as its classifier when '
-                "everyone shows up."
-                if mechanism != "permute_then_classify"
-                else ""
+        section = case.given("cohorts", name)
+        is_failing = any(name in case.uses(claim) for claim in case.failing)
+        if is_failing and "mechanism" in section and "arrivals" not in section and _could_be_lottery(case, name):
+            yield (
+                f"Cohort {name}: if you can wait for the whole list of people, keep only its size, and check seeks a "
+                "fair lottery."
+                + " A quota with max = 0 keeps out those who are not eligible."
+                * ("eligible" in section)
             )
+
+
+def _could_be_lottery(case: Case, name: str) -> bool:
+    edit = Edit({("cohorts", name): {"size": case.given("cohorts", name, "size")}})
+    try:
+        return name in variant(case.model, edit)._system.cohorts
+    except InputError:
+        return False
 
 
 def cautions(case: Case, edit: Edit) -> Iterator[str]:
     if edit.columns:
         yield "The new numbers are per row of this table. They give no rule for the next applicant."
-    on_groups = [name for name in case.result.claims if case.given("claims", name, "groups")]
+    on_groups = [name for name in case.claims if case.given("claims", name, "groups")]
     changed = {str(key[1]) for key in edit.values}
     if edit.columns and (claims := [name for name in on_groups if changed & set(case.uses(name))]):
         yield (

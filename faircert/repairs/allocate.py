@@ -67,7 +67,7 @@ def _refuse_needed_tasks(case: Case, slot: Slot) -> None:
     """The tasks' classifiers will always say yes, which must not be what makes a failing claim hold."""
     if in_baseline := [task for task in slot.tasks if task in case.baselines]:
         raise NoRepair("not_applicable", f"it would replace {listing(in_baseline)}, on which a claim's baseline rests")
-    for claim in case.result.claims:
+    for claim in case.claims:
         used = case.uses(claim)
         if case.given("claims", claim, "kind") == "preferred_treatment":
             needed = [task for task in slot.tasks if task in used and case.given("classifiers", task, "by")]

@@ -5,9 +5,9 @@ from __future__ import annotations
 import operator
 import random
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from gmpy2 import mpq
 
@@ -27,7 +27,8 @@ from faircert.report.blocks import listing
 from faircert.results import ClaimResult, Result
 from faircert.verdicts import check
 
-Optimum = Literal["global", "local", "rule"]
+Optimum = Literal["global", "local", "rule", "heuristic"]
+"""From the strongest assurance to the weakest."""
 Obstacle = Literal["not_applicable", "impossible", "not_found"]
 
 
@@ -59,11 +60,12 @@ def joined(proposals: Mapping[str, Proposal]) -> Proposal:
         edit=reduce(operator.or_, (each.edit for each in parts)),
         summary="; ".join(each.summary for each in parts),
         cost=sum((each.cost for each in parts), ZERO),
-        measure=parts[0].measure,
-        optimum="global" if is_bounded else "local",
+        measure=listing(list(dict.fromkeys(each.measure for each in parts))),
+        optimum=max((each.optimum for each in parts), key=get_args(Optimum).index),
         quality=" ".join(f"{name}: {each.quality}" for name, each in proposals.items()),
         bound=sum((each.bound or ZERO for each in parts), ZERO) if is_bounded else None,
         figures={"parts": {name: dict(each.figures) for name, each in proposals.items()}},
+        cautions=[caution for each in parts for caution in each.cautions],
     )
 
 
@@ -85,6 +87,17 @@ class Case:
     only: Sequence[str] = ()
     utility: Mapping[str, str] = field(default_factory=dict)
     """A formula for each classifier or task, where "" stands for all the others."""
+    ignored: frozenset[str] = frozenset()
+    """Claims that a change need not meet."""
+
+    def without(self, claims: Iterable[str]) -> Case:
+        return replace(self, ignored=self.ignored.union(claims))
+
+    def edited(self, edit: Edit) -> Case:
+        model = variant(self.model, edit)
+        result = check(model, claims=self.claims)
+        clock.tick()
+        return replace(self, model=model, result=result)
 
     @property
     def system(self) -> System:
@@ -104,8 +117,12 @@ class Case:
         return value_at(self.model._document, key)
 
     @cached_property
+    def claims(self) -> list[str]:
+        return [name for name in self.result.claims if name not in self.ignored]
+
+    @cached_property
     def failing(self) -> list[str]:
-        return [name for name, claim in self.result.claims.items() if claim.verdict != "proved"]
+        return [name for name in self.claims if self.result.claims[name].verdict != "proved"]
 
     @cached_property
     def weights(self) -> Exact:
@@ -132,7 +149,7 @@ class Case:
     @cached_property
     def baselines(self) -> set[str]:
         """A baseline is part of what a claim says, so nothing in one may change."""
-        return {name for claim in self.result.claims for name in self.uses(claim, ["baseline"])}
+        return {name for claim in self.given("claims") for name in self.uses(claim, ["baseline"])}
 
     def changeable(self, candidates: Iterable[str], kind: str, *, every_claim: bool = False) -> list[str]:
         """Those that a failing claim rests on. Raises `NoRepair` unless every failing claim rests on one."""
@@ -141,10 +158,10 @@ class Case:
             kind += " outside the baselines"
         if self.only and (named := [name for name in allowed if name in self.only]) != allowed:
             allowed, kind = named, f"{kind} that --only names"
-        reach = {claim: set(self.uses(claim)) & set(allowed) for claim in self.result.claims}
+        reach = {claim: set(self.uses(claim)) & set(allowed) for claim in self.claims}
         if missed := [claim for claim in self.failing if not reach[claim]]:
             raise NoRepair("not_applicable", f"no {kind} has a part in {claims_named(missed)}")
-        used = {name for claim in (self.result.claims if every_claim else self.failing) for name in reach[claim]}
+        used = {name for claim in (self.claims if every_claim else self.failing) for name in reach[claim]}
         if not used:
             raise NoRepair("not_applicable", f"no {kind} has a part in any claim")
         return [name for name in allowed if name in used]
@@ -152,7 +169,8 @@ class Case:
     def questions_on(self, names: Iterable[str]) -> list[Question]:
         """Those whose verdicts may change with these parts, the failing ones first."""
         names = set(names)
-        found = [q for q in self.system.questions if any(names & set(self.uses(claim)) for claim in q.names)]
+        asked = (question for question in self.system.questions if question.names[0] not in self.ignored)
+        found = [question for question in asked if any(names & set(self.uses(claim)) for claim in question.names)]
         return sorted(found, key=lambda question: question.names[0] not in self.failing)
 
     def answer(self, model: Model, claim: str) -> ClaimResult:
@@ -178,7 +196,7 @@ class Case:
 
     def flattened(self, model: Model) -> list[str]:
         """The claims whose outcome told people apart, and in this repaired model is the same for everyone."""
-        return [name for name in self.result.claims if _is_flat(model, name) and not _is_flat(self.model, name)]
+        return [name for name in self.claims if _is_flat(model, name) and not _is_flat(self.model, name)]
 
     def is_worthless(self, edit: Edit) -> bool:
         """Whether it repairs every failing claim only by giving everyone the same outcome."""

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import importlib
 import tempfile
 import time
 from collections.abc import Iterable, Mapping
@@ -12,29 +11,17 @@ from pathlib import Path
 from faircert.files.model import Model, load
 from faircert.files.sources import content_digest
 from faircert.model import clock
-from faircert.model.errors import InputError, TooLarge, at, unknown_name
+from faircert.model.errors import InputError, at, unknown_name
 from faircert.model.numbers import ZERO
 from faircert.repairs.advice import advice, cautions
 from faircert.repairs.case import Case, NoRepair, Proposal, claims_named
+from faircert.repairs.catalogue import METHODS, propose
 from faircert.repairs.edits import Edit, spelled
 from faircert.repairs.offers import Change, Refusal, Repair, Repairs
 from faircert.repairs.weakenings import Weakening, weakenings
 from faircert.repairs.writing import MODEL_FILE, edited_files
-from faircert.search.options import OUT_OF_TIME
 from faircert.verdicts import ModelLike, as_model, check
 
-_MODULES = {
-    "bounds": "promises",
-    "stretch": "promises",
-    "scores": "scores",
-    "randomize": "randomize",
-    "tie-break": "tie_break",
-    "allocate": "allocate",
-    "thinning": "thinning",
-    "quotas": "quotas",
-}
-"""Each has a function of the method's name, which takes a `Case` and returns a `Proposal` or raises `NoRepair`."""
-METHODS = tuple(_MODULES)
 _WITH_UTILITY = ("scores", "randomize", "allocate")
 _UNCHANGED = Proposal(Edit(), "no change", ZERO, "change", "global", "Every claim is proved already.", ZERO)
 
@@ -61,7 +48,8 @@ def repair(
     model = as_model(model)
     with at(model._path):
         names, formulas = _named(model, only), _formulas(model, utility)
-    repairs, refusals = {}, {}
+    repairs: dict[str, Repair] = {}
+    refusals: dict[str, Refusal] = {}
     with clock.limit(timeout):
         started = time.monotonic()
         with clock.limit(clock.remaining() / 3):
@@ -69,6 +57,8 @@ def repair(
         case = Case(model, result, 10 + 10 * (time.monotonic() - started), names, formulas)
         for name in [method] if method else METHODS if case.failing else _WITH_UTILITY if formulas else ():
             try:
+                if name == "combined" and repairs:
+                    raise NoRepair("not_applicable", "one method is enough")
                 # Few methods apply to one model, and the others return at once.
                 with clock.about(name), clock.limit(clock.remaining() * (1 if method else 0.5)):
                     proposal = _propose(case, name)
@@ -110,17 +100,7 @@ def _formulas(model: Model, utility: str | Mapping[str, str] | None) -> dict[str
 def _propose(case: Case, method: str) -> Proposal:
     if not case.failing and not case.utility and method != "allocate":
         return _UNCHANGED
-    module = importlib.import_module(f"faircert.repairs.{_MODULES[method]}")
-    try:
-        proposal: Proposal = getattr(module, method.replace("-", "_"))(case)
-    except clock.OutOfTime:
-        raise NoRepair("not_found", OUT_OF_TIME) from None
-    except TooLarge as error:
-        raise NoRepair("not_found", str(error)) from None
-    except InputError as error:
-        # The user's model and utilities were read already, so it is the method's change that is at fault.
-        raise NoRepair("not_found", f"the changed model would not be valid: {error.cause}") from None
-    return proposal
+    return propose(case, method)
 
 
 def _certified(case: Case, method: str, proposal: Proposal) -> Repair:
@@ -144,7 +124,7 @@ def _certified(case: Case, method: str, proposal: Proposal) -> Repair:
         for key, value in proposal.edit.values.items()
         if (old := case.given(*key)) != spelled(value)
     ]
-    proposal = replace(proposal, cautions=list(cautions(case, proposal.edit)))
+    proposal = replace(proposal, cautions=list(dict.fromkeys([*proposal.cautions, *cautions(case, proposal.edit)])))
     return Repair(method, changes, case.flattened(repaired), result, files, proposal, case.model._inputs)
 
 

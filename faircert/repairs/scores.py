@@ -7,7 +7,7 @@ With one classifier in each outcome this is the linear program of Dwork, Hardt, 
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from functools import cache, partial
 from typing import Any
@@ -36,6 +36,54 @@ def scores(case: Case) -> Proposal:
     case.need_people()
     known = [name for name in case.system.classifiers if case.given("classifiers", name, "scores") is not None]
     names = case.changeable(known, "known classifier", every_claim=bool(case.utility))
+    selectors = {case.given("cohorts", cohort, "classifier") for cohort in case.system.cohorts}
+    beside_cohorts = [name for name in names if name not in selectors]
+    proposals = []
+    if beside_cohorts and beside_cohorts != names:
+        # A cohort's own classifier can only be shrunk. With it left alone, the others have a linear program.
+        with suppress(NoRepair):
+            case.changeable(beside_cohorts, "known classifier")
+            proposals.append(_provided(_changing(case, beside_cohorts), [n for n in names if n in selectors]))
+    with suppress(NoRepair, clock.OutOfTime) if proposals else nullcontext():
+        proposals.append(_with_linked(case, names, _linked(case, names, known)))
+    return min(proposals, key=lambda each: each.cost)
+
+
+def _with_linked(case: Case, names: list[str], linked: list[str]) -> Proposal:
+    if linked == names:
+        return _changing(case, names)
+    try:
+        proposal = _changing(case, names)
+    except NoRepair:
+        return _changing(case, linked)
+    return proposal if proposal.bound is None else _against_changing_more(case, proposal, names, linked)
+
+
+def _linked(case: Case, names: list[str], known: list[str]) -> list[str]:
+    """With the classifiers that share a claim with these. Changing one of them can make room in a claim that holds."""
+    beside = {name for question in case.questions_on(names) for claim in question.names for name in case.uses(claim)}
+    wider = [name for name in known if name in beside - case.baselines and (not case.only or name in case.only)]
+    return names if wider == names else _linked(case, wider, known)
+
+
+def _against_changing_more(case: Case, narrow: Proposal, names: list[str], linked: list[str]) -> Proposal:
+    """An optimum for `names` is one for `linked` too if the claims that link them cost nothing."""
+    others = [name for name in linked if name not in names]
+    with suppress(NoRepair, clock.OutOfTime):
+        relaxed = _changing(case.without(c for c in case.claims if set(case.uses(c)) & set(others)), names)
+        if relaxed.bound is not None and narrow.bound is not None and relaxed.bound >= narrow.bound:
+            return narrow
+        if (wide := _changing(case, linked)).bound is not None or wide.cost < narrow.cost:
+            return wide
+    return _provided(narrow, others)
+
+
+def _provided(proposal: Proposal, unchanged: list[str]) -> Proposal:
+    quality = f"With {listing(unchanged)} left alone, {proposal.quality[0].lower()}{proposal.quality[1:]}"
+    return replace(proposal, optimum="local", bound=None, quality=quality)
+
+
+def _changing(case: Case, names: list[str]) -> Proposal:
     present = {name: case.system.classifiers[name].low for name in names}
     problem = _problem(case, present)
     baseline = shrink(case, present, {name: case.mean(p) for name, p in present.items()}, problem.demands.names)

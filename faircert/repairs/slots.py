@@ -24,7 +24,7 @@ def failing_slots(case: Case, *, every_claim: bool = False) -> list[Slot]:
 
 def are_apart(case: Case, parts: Collection[Collection[str]]) -> bool:
     """Whether no claim rests on two of these sets of parts."""
-    used = (set(case.uses(claim)) for claim in case.result.claims)
+    used = (set(case.uses(claim)) for claim in case.claims)
     return all(sum(not names.isdisjoint(each) for each in parts) <= 1 for names in used)
 
 
@@ -43,7 +43,7 @@ def one_by_one(case: Case, parts: Mapping[Slot, Collection[str]], solve: Callabl
             refusals.append(refusal)
     if all(each.obstacle == "not_applicable" for each in refusals) and not found:
         raise refusals[0]
-    holds = case.tester(case.result.claims)
+    holds = case.tester(case.claims)
     options = [*found.values(), *([joined(found)] if len(found) > 1 else [])]
     names = listing([slot.name for slot in parts])
     if not (fair := [each for each in options if holds(each.edit)]):

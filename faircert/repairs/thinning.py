@@ -33,7 +33,7 @@ def thinning(case: Case) -> Proposal:
         # If thinning one presence leaves everyone the same, the other classifiers had scored them alike.
         if (len(usable[place]) == 1 or not flat[place]) and holds(proposals[place].edit):
             return proposals[place]
-    left = [claim for claim in case.result.claims if not case.tester([claim])(proposals[0].edit)]
+    left = [claim for claim in case.claims if not case.tester([claim])(proposals[0].edit)]
     raise NoRepair("not_found", f"thinning {listing(usable[0])} to the lowest rate does not prove {claims_named(left)}")
 
 
@@ -74,7 +74,7 @@ def _thinned(case: Case, names: list[str]) -> Proposal:
 
 def _corrections(case: Case, name: str, thinned: list[str]) -> Iterator[str]:
     """Classifiers that already thin this presence in some claim."""
-    beside = {other for claim in case.result.claims if name in case.uses(claim) for other in case.uses(claim)}
+    beside = {other for claim in case.claims if name in case.uses(claim) for other in case.uses(claim)}
     for other, part in case.system.classifiers.items():
         is_free = other in beside - {*thinned, *case.baselines} and case.given("classifiers", other) is not None
         is_free &= not case.only or other in case.only

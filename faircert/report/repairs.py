@@ -18,7 +18,7 @@ from faircert.report.wording import shortened
 if TYPE_CHECKING:
     from faircert.repairs import Refusal, Repair, Repairs, Weakening
 
-_OPTIMA = {"global": "optimal", "local": "local optimum", "rule": "fixed by a rule"}
+_OPTIMA = {"global": "optimal", "local": "local optimum", "rule": "fixed by a rule", "heuristic": "not optimised"}
 _OBSTACLES = {"impossible": "none exists", "not_found": "none found", "not_applicable": "does not apply"}
 _MOST_CHANGES = 12
 _DIGITS = 6

@@ -127,7 +127,7 @@ def test_the_listing_and_its_json(tmp_path, capsys):
     found = json.loads(output)
     assert (code, found["verdict"], list(found["repairs"])) == (0, "refuted", ["scores"])
     assert found["repairs"]["scores"]["cost"] == found["repairs"]["scores"]["cost_bound"] == "3/8"
-    assert {each["status"] for each in found["refusals"].values()} == {"not_applicable"} and len(found["refusals"]) == 7
+    assert {each["status"] for each in found["refusals"].values()} == {"not_applicable"} and len(found["refusals"]) == 9
     assert found["weakenings"] == {"fair": {"stretch": "4", "tolerance": "3/4"}}
     assert "Not a repair" in repair_command(capsys, path)[1]
 
@@ -199,15 +199,6 @@ def test_scores_that_may_depend_on_group_say_so():
     model.claim("fair", model.classifier("rule", scores="p"), kind="parity", groups=["g"])
     found = repair(model, "scores")
     assert "unlawful" in str(found) and "unlawful" in found.to_dict()["repairs"]["scores"]["cautions"][1]
-
-
-def test_a_mechanism_gets_advice_of_its_own():
-    model = faircert.Model({"x": [0.9, 0.8]})
-    model.cohort("team", 1, mechanism="top_k", rank=["x"])
-    model.claim("fair", "team", metric=model.metric("merit", columns={"x": 1}))
-    found = repair(model)
-    assert not found.repairs and "permute_then_classify" in found.to_dict()["advice"][0]
-    assert "Worth trying by hand:\n  Cohort team" in str(found)
 
 
 def test_comments_inside_what_is_replaced_are_kept(repaired, tmp_path):

@@ -1,8 +1,11 @@
 """`scores`, against linear programs that list every person and every pair."""
 
+import csv
 import itertools
+import math
 import random
 from fractions import Fraction
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -217,3 +220,54 @@ def test_a_score_of_no_utility_moves_no_more_than_it_must(repaired):
     model.claim("fair", model.classifier("rule", scores="p"), metric=model.metric("merit", columns={"x": 1}))
     found, _ = repaired(model, "scores", utility="worth")
     assert found.figures["classifiers"]["rule"]["people_changed"] == 1 and found.cost == found.cost_bound
+
+
+@pytest.mark.parametrize("size", [1, 2, 3])
+def test_a_repaired_queue_is_fair_when_every_run_of_it_is_counted(repaired, size):
+    merits = [Fraction(tenths, 10) for tenths in (9, 2, 6, 2, 7)]
+    found, _ = repaired(queue(merits, size), "scores")
+    rows = csv.DictReader(found.files["people-repaired.csv"].decode().splitlines())
+    scores = [Fraction(row["screen_repaired"]) for row in rows]
+    chances = [Fraction(0)] * 5
+    for answers in itertools.product((0, 1), repeat=5):
+        weight, seats = math.prod(p if yes else 1 - p for p, yes in zip(scores, answers, strict=True)), size
+        for person, yes in enumerate(answers):
+            if seats and (yes or seats >= 5 - person):
+                chances[person], seats = chances[person] + weight, seats - 1
+    assert len(set(chances)) > 1
+    assert all(abs(chances[u] - chances[v]) <= abs(merits[u] - merits[v]) for u in range(5) for v in range(u))
+
+
+def halves(**keys):
+    """Only a is unfair, and a claim that holds ties it to b."""
+    model = faircert.Model({"x": [0, 0.2, 1], "a": [0, 1, 0.5], "b": [1, 0, 0.5]})
+    merit = model.metric("merit", columns={"x": 1})
+    model.claim("own", model.classifier("a", scores="a"), metric=merit)
+    model.classifier("b", scores="b")
+    model.slot("ad", ["a", "b"], randomize={"a": 0.5, "b": 0.5})
+    model.claim("either", "ad.a or ad.b", metric=merit, **keys)
+    return model
+
+
+def test_a_classifier_outside_the_failing_claims_changes_if_it_must(repaired):
+    assert repair(halves(stretch=0), "scores", only="a").refusals["scores"].status == "impossible"
+    found, _ = repaired(halves(stretch=0), "scores")
+    assert found.cost == found.cost_bound == Fraction(8, 15)
+
+
+def test_it_stays_as_it_is_if_that_costs_nothing(repaired):
+    found, _ = repaired(halves(tolerance=1), "scores")
+    assert found.cost == found.cost_bound == Fraction(4, 15) and list(found.figures["classifiers"]) == ["a"]
+
+
+def test_an_optimum_for_some_classifiers_is_not_given_out_as_one_for_all(repaired):
+    found, _ = repaired(Path(__file__).parents[2] / "models/absent-people.toml", "scores")
+    assert (found.optimum, found.cost_bound) == ("local", None)
+
+
+def test_the_stage_after_a_fair_cohort_is_solved_and_not_only_shrunk(repaired):
+    model = faircert.Model({"x": [0, 0.1, 0.5, 1], "p": [0, 1, 0.5, 1]})
+    model.cohort("team", 2, mechanism="permute_then_classify", classifier=model.classifier("screen", scores="x"))
+    model.classifier("interview", scores="p")
+    model.claim("hired", "team and interview", metric=model.metric("merit", columns={"x": 1}))
+    assert repaired(model, "scores")[0].cost <= repaired(model, "scores", only="interview")[0].cost
