@@ -8,6 +8,7 @@ import io
 import itertools
 import re
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
@@ -128,7 +129,9 @@ def _split_in_bulk(data: bytes, lines_above: int, line_count: int, delimiter: st
         if not frame.select(pl.all_horizontal(pl.all().str.contains('^(?:[^"]*| *"[^"]*")$').all())).item():
             return None
         frame = frame.select(pl.all().str.strip_chars(' "'))
-    return _without_blank_rows(Table(header.names, list(map(series_column, frame)), len(frame)))
+    with ThreadPoolExecutor() as pool:
+        columns = list(pool.map(series_column, frame))
+    return _without_blank_rows(Table(header.names, columns, len(frame)))
 
 
 def _without_blank_rows(table: Table) -> Table:

@@ -25,9 +25,12 @@ _BATCH = 2**16
 
 def series_column(cells: pl.Series) -> Column:
     """A column from text, where null is missing."""
-    cells = cells.fill_null("").str.strip_chars(_SPACES).rename("cell")
-    few = len(cells) == 0 or cells.approx_n_unique() <= _FEW_SPELLINGS  # type: ignore[operator]
-    return TextColumn(_labels(cells)) if few else SeriesColumn(cells)
+    cells = cells.fill_null("").rename("cell")
+    if len(cells) and cells.approx_n_unique() > _FEW_SPELLINGS:  # type: ignore[operator]
+        return SeriesColumn(cells.str.strip_chars(_SPACES))
+    padded = cells.unique(maintain_order=True)
+    labels = _labels(padded.str.strip_chars(_SPACES))
+    return TextColumn(Labels(labels.codes[cells.cast(pl.Enum(padded)).to_physical().to_numpy()], labels.names))
 
 
 def _surely_distinct(cells: pl.Series) -> bool:
