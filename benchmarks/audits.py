@@ -40,7 +40,10 @@ class Table:
         cells = {**dict(zip(self.names, self.points.T, strict=True)), "score": self.scores}
         polars.DataFrame(cells).write_csv(folder / "people.csv")
 
-    def check(self, outcome="known", *, stretch=1, sections="", arguments=()):
+    def check(self, outcome="known", *, arguments=(), **keys):
+        return faircert_process("check", self.model(outcome, **keys), *arguments)
+
+    def model(self, outcome="known", *, stretch=1, sections=""):
         weights = ", ".join(f"{name} = {self.weight}" for name in self.names)
         path = self.folder / "model.toml"
         path.write_text(
@@ -49,7 +52,7 @@ class Table:
             f'[classifiers.known]\nscores = "score"\n{sections}\n'
             f'[claims.fair]\noutcome = "{outcome}"\nmetric = "merit"\nstretch = {stretch}\n'
         )
-        return faircert_process("check", path, *arguments)
+        return path
 
     def all_pairs(self, rows):
         """The worst excess that involves one of these rows, and how long each unordered pair once would take."""

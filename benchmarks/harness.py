@@ -67,7 +67,7 @@ class Row:
 
     def cells(self, *, judged=True):
         speedup, peak = self.theirs.seconds / self.ours.seconds, self.ours.peak_bytes
-        targets = []
+        is_faster, targets = self.at_most is None and speedup >= 1, []
         if self.at_least is not None:
             targets.append((f"{self.at_least:,g}× faster", speedup >= self.at_least))
         if self.at_most is not None:
@@ -79,7 +79,7 @@ class Row:
             _duration(self.ours.seconds),
             self.baseline,
             _duration(self.theirs.seconds),
-            f"{_rounded(speedup)}× faster" if self.at_most is None else f"{_rounded(1 / speedup)}× the time",
+            f"{_rounded(speedup)}× faster" if is_faster else f"{_rounded(1 / speedup)}× the time",
             "; ".join(text + (": met" if met else ": **missed**") * judged for text, met in targets),
             "" if peak is None else _size(peak),
             {True: "yes", False: "**no**", None: ""}[self.agree],
