@@ -100,6 +100,8 @@ def _best(case: Case, problem: Problem, present: Mapping[str, Exact], baseline: 
     """By linear programming, unless shrinking is cheaper or is all that works."""
     shrunk = min(_by_shrinking(case, present, baseline, problem.demands), key=lambda each: each.cost, default=None)
     try:
+        if not case.utility and not any(claim.name in case.failing for claim in problem.demands.claims):
+            raise NoRepair("not_found", "a linear program would see nothing to change")
         if problem.is_linear():
             found = optimum(Program(problem, problem.start, linear=True), f"scores for {listing(list(present))}")
             found = _nearest_as_useful(problem, found) if case.utility else found

@@ -270,4 +270,15 @@ def test_the_stage_after_a_fair_cohort_is_solved_and_not_only_shrunk(repaired):
     model.cohort("team", 2, mechanism="permute_then_classify", classifier=model.classifier("screen", scores="x"))
     model.classifier("interview", scores="p")
     model.claim("hired", "team and interview", metric=model.metric("merit", columns={"x": 1}))
-    assert repaired(model, "scores")[0].cost <= repaired(model, "scores", only="interview")[0].cost
+    alone, _ = repaired(model, "scores", only="interview")
+    assert alone.optimum == "global" and repaired(model, "scores")[0].cost <= alone.cost
+
+
+def test_the_stage_after_a_shortlist_gets_the_least_change(repaired):
+    """The third is never listed, so the second may be hired with chance 0.1 and the first with 0.6."""
+    model = faircert.Model({"x": [1, 0.5, 0.4]})
+    model.cohort("team", 2, mechanism="top_k", rank=["x"])
+    model.classifier("interview", scores="x")
+    model.claim("hired", "team and interview", metric=model.metric("merit", columns={"x": 1}))
+    found, _ = repaired(model, "scores")
+    assert found.cost == found.cost_bound == Fraction(8, 10) / 3

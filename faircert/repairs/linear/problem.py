@@ -15,9 +15,11 @@ from faircert.model.classifiers import Known, Promised
 from faircert.model.exact import Exact, Rows, combine
 from faircert.model.groups import GroupClaim
 from faircert.model.individual import IndividualClaim
+from faircert.model.mechanisms import Pipeline
 from faircert.model.numbers import ZERO
 from faircert.model.outcomes import Outcome
 from faircert.model.rates import Scenario
+from faircert.model.system import Question
 from faircert.repairs.case import Case, arbitrary
 from faircert.repairs.edits import Edit
 
@@ -46,7 +48,7 @@ class Demands:
         self.case = case
         questions = case.questions_on(parts)
         self.names = [question.names[0] for question in questions]
-        self.claims = [q for q in questions if isinstance(q, Claim) and _is_personal(case, q, parts)]
+        self.claims = [q for q in map(_plain, questions) if isinstance(q, Claim) and _is_personal(case, q, parts)]
         """Those that become rows. The rest can only be checked afterwards."""
         self._plain: dict[Outcome, View] = {}
         self._scenarios: dict[Scenario, View] = {}
@@ -103,6 +105,11 @@ class Demands:
                     yield from [np.arange(count)] if part.parity else part.features()
                 else:
                     yield part.scores.ranks()
+
+
+def _plain(question: Question) -> Question:
+    """A cohort whose chances are known exactly is one more coin."""
+    return question.claim if isinstance(question, Pipeline) and not question.cohort.known_chances.error else question
 
 
 def _is_personal(case: Case, claim: Claim, parts: Sequence[str]) -> bool:
