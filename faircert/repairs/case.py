@@ -95,6 +95,8 @@ class Case:
 
     def edited(self, edit: Edit) -> Case:
         model = variant(self.model, edit)
+        if (people := model._system.people) is not None and len(people) != len(self.people):
+            raise NoRepair("not_found", "a step would bring back rows that were dropped for a missing cell")
         result = check(model, claims=self.claims)
         clock.tick()
         return replace(self, model=model, result=result)

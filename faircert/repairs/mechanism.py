@@ -51,9 +51,17 @@ def _permuted(case: Case, name: str) -> Proposal:
     else:
         raise NoRepair("not_found", f"the promises of {cohort.classifier.name} are too weak even for {_FAIR}")
     if isinstance(cohort.classifier, Known):
-        after = variant(case.model, edit)._system.classifiers[name].low
+        after = _chances_after(case, edit, name)
         proposal = replace(proposal, cost=case.mean(abs(after - cohort.coin.scores)), measure=_MEASURE)
     return replace(proposal, cautions=[_CAUTION])
+
+
+def _chances_after(case: Case, edit: Edit, name: str) -> Exact:
+    """For the present people. A row dropped for a missing cell comes back if the edit leaves that column unused."""
+    system = variant(case.model, edit)._system
+    assert system.people is not None
+    places = system.people.table_rows.searchsorted(case.people.table_rows)
+    return system.classifiers[name].low[places].spread(len(places))
 
 
 def _new_classifier(case: Case, cohort: Mechanism, switch: Edit) -> Edit:
@@ -63,8 +71,10 @@ def _new_classifier(case: Case, cohort: Mechanism, switch: Edit) -> Edit:
         name += "_"
     column, section = unused_column(case.people, name), ("cohorts", cohort.name)
     values = _nearest_fair_chances(case, cohort, column)
-    keys = {("classifiers", name, "scores"): column, (*section, "classifier"): name, (*section, "rank"): None}
-    edit = Edit(dict(keys.items()), {column: values})
+    edit = Edit(
+        {("classifiers", name, "scores"): column, (*section, "classifier"): name, (*section, "rank"): None},
+        {column: values},
+    )
     if case.tester(case.claims)(switch | edit):
         return edit
     switched = replace(case, model=variant(case.model, switch | edit))
@@ -80,7 +90,7 @@ def _nearest_fair_chances(case: Case, cohort: Mechanism, column: str) -> Exact:
     stand_in = Edit({("cohorts", name): None, ("classifiers", name, "scores"): column}, {column: present})
     case = replace(case.edited(stand_in), only=[name], utility={})
     try:
-        fair = variant(case.model, scores(case).edit)._system.classifiers[name].low
+        fair = _chances_after(case, scores(case).edit, name)
     except NoRepair:
         return present
     return Exact.from_numbers([round(each, _PLACES) for each in fair.tolist()])

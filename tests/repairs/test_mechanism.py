@@ -66,6 +66,17 @@ def test_a_model_with_no_classifier_gets_one_whose_name_is_free(repaired, tmp_pa
     assert "# by merit" in (tmp_path / "out/model.toml").read_text()
 
 
+def test_a_row_that_lacked_only_a_rank_may_come_back(repaired, tmp_path):
+    (tmp_path / "pool.csv").write_text("g,r\nf,9\nf,\nf,5\nm,1\nm,2\n")
+    text = """
+    people = { file = "pool.csv", drop_incomplete = true }
+    cohorts.team = { size = 1, mechanism = "top_k", rank = ["r"] }
+    claims.fair = { outcome = "team", kind = "parity", groups = ["g"] }
+    """
+    found, _ = repaired(write(tmp_path, text), "mechanism")
+    assert Fraction(1, 3) < found.cost < Fraction(1, 2)
+
+
 def test_nobody_ineligible_is_let_in():
     found = repair(cohort(mechanism="top_k", rank=["x"], eligible="x > 0.2"))
     assert not found.repairs and "not eligible" in found.refusals["mechanism"].reason
@@ -121,6 +132,19 @@ def test_a_quota_file_and_new_scores_are_written_together(repaired, tmp_path):
         ("quotas", 1),
         ("scores", Fraction(3, 8)),
     ]
+
+
+def test_later_steps_are_not_taken_on_other_people(tmp_path):
+    (tmp_path / "pool.csv").write_text("g,r,p\nf,9,1\nf,,1\nf,5,0.5\nm,1,0\nm,2,0\n")
+    text = """
+    people = { file = "pool.csv", drop_incomplete = true }
+    classifiers = { a = {}, b = {}, rule = { scores = "p" } }
+    slots.ad = { tasks = ["a", "b"], tie_break = { a = "r", b = 1 } }
+    metrics.m.columns = { p = 1 }
+    claims.shown = { outcome = "ad.a", metric = "m", tolerance = 0.5 }
+    claims.loan = { outcome = "rule", kind = "parity", groups = ["g"] }
+    """
+    assert "bring back rows" in repair(write(tmp_path, text), only=["ad", "rule"]).refusals["combined"].reason
 
 
 def test_methods_are_not_combined_where_one_is_enough():
