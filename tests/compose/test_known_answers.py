@@ -169,3 +169,12 @@ def test_total_variation_counts_the_empty_slot():
     slot = model.slot("ad", tasks, tie_break="uniform")
     assert answer(model, slot).excess == F(3, 4)
     assert answer(model, slot["a"]).excess == F(3, 8)
+
+
+@pytest.mark.parametrize("constant", ["xor(c, c)", "(c and not c)", "not (c or not c)"])
+def test_a_constant_part_changes_nothing(constant):
+    model = on_a_line(0, "0.25")
+    for name in "abc":
+        model.classifier(name, metric="m")
+    assert answer(model, f"xor(a or b, {constant})").excess == F(3, 16)
+    assert answer(model, f"a or {constant} or b").excess == F(3, 16)

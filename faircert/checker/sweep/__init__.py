@@ -20,17 +20,25 @@ __all__ = ["Unfinished", "Worst", "sweep"]
 @lru_cache(maxsize=1)
 def sweep(claim: IndividualClaim, cuts: Cut | None) -> Worst:
     """Exact, unless a classifier is repeated: then `cuts` decide how tight the bound is."""
-    worst = Worst()
-    try:
-        for problem in _problems(claim, cuts):
+    worst, problems = Worst(), _problems(claim, cuts)
+    while problem := _next_problem(problems, worst):
+        try:
             worst = greatest(problem, worst)
-    except Unfinished as stop:
-        # A bound on one of a slot's sets of results says nothing about those still to come.
-        is_last = not isinstance(problem, Design) or problem.tasks == list(claim.events)[-1]
-        raise Unfinished(stop.worst, stop.bound if is_last else None) from None
+        except Unfinished as stop:
+            # A bound on one of a slot's sets of results says nothing about those still to come.
+            is_last = not isinstance(problem, Design) or problem.tasks == list(claim.events)[-1]
+            raise Unfinished(stop.worst, stop.bound if is_last else None) from None
+        except clock.OutOfTime:
+            raise Unfinished(worst, None) from None
+    return worst
+
+
+def _next_problem(problems: Iterator[Problem], worst: Worst) -> Problem | None:
+    """Setting a problem up can run out of time too, and nothing that it reached is then about a pair of people."""
+    try:
+        return next(problems, None)
     except clock.OutOfTime:
         raise Unfinished(worst, None) from None
-    return worst
 
 
 def _problems(claim: IndividualClaim, cuts: Cut | None) -> Iterator[Problem]:

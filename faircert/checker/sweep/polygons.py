@@ -67,7 +67,8 @@ class Polygons:
                 for name, parts in flat.items()
             }
             both = _chances(self._root, self._on_own_axes(some))
-            gaps[start : start + step] = (both[0] - both[1]).reshape(-1, both.shape[-1]).max(axis=0)
+            each = (both[0] - both[1]).reshape(-1, both.shape[-1]) if np.ndim(both) else np.zeros((1, 1))
+            gaps[start : start + step] = each.max(axis=0)
         return gaps.reshape(shape)
 
     def _on_own_axes(self, leeways: Mapping[str, Leeway]) -> Iterator[Floats]:
@@ -79,14 +80,15 @@ class Polygons:
             yield flat.reshape(2, *(len(points) if index == each else 1 for each in choosers), -1)
 
 
-def _chances(part: Gate | Outcome, tosses: Iterator[Floats]) -> Floats:
+def _chances(part: Gate | Outcome, tosses: Iterator[Floats]) -> Any:
+    """A plain number for a gate that is constant, as that broadcasts with any layout of the tosses."""
     if isinstance(part, Outcome):
         return next(tosses)
     nodes: list[Any] = [next(tosses) if isinstance(leaf, str) else float(leaf) for leaf in part.leaves]
     for given, layer in zip(reversed(part.inputs), reversed(part.layers), strict=True):
         p = _chances(given, tosses)
         nodes = [nodes[no] if no == yes else nodes[no] + p * (nodes[yes] - nodes[no]) for no, yes in layer]
-    return nodes[0] if np.ndim(nodes[0]) else np.full((2, 1), nodes[0])
+    return nodes[0]
 
 
 def _tosses(part: Gate | Outcome, sign: int) -> Iterator[tuple[str, int]]:
