@@ -81,7 +81,7 @@ def _everyone_is_far_apart(metric: Metric, rows: Rows) -> bool:
 def _is_same_for_everyone(claim: IndividualClaim) -> bool:
     if any(name not in claim.classifiers for name in claim.outcome.names()):
         return False
+    events = map(claim.event, ([task] for task in claim.whole_slot.tasks) if claim.whole_slot else [()])
     if claim.scope == "audit":
-        events = [claim.event([task]) for task in claim.whole_slot.tasks] if claim.whole_slot else [claim.event()]
         return all(event.chances()[claim.rows].constant() is not None for event in events)
-    return claim.event(claim.whole_slot.tasks if claim.whole_slot else ()).is_constant()
+    return all(event.is_constant() for event in events)

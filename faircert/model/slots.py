@@ -8,12 +8,15 @@ from __future__ import annotations
 
 import itertools
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
+from faircert.model import clock
 from faircert.model.classifiers import Classifier, Known, Promised
 from faircert.model.errors import TooLarge
 from faircert.model.exact import Exact
-from faircert.model.outcomes import TRUE, Outcome, Slot, all_of, any_of, coin, negation, substitute
+from faircert.model.metrics import Metric
+from faircert.model.numbers import ZERO
+from faircert.model.outcomes import FALSE, TRUE, Outcome, Slot, all_of, any_of, coin, negation, substitute
 
 _MOST_SIDES = 10
 
@@ -26,14 +29,43 @@ def lower_slots(outcome: Outcome) -> tuple[Outcome, dict[str, Classifier]]:
     for slot in dict.fromkeys(node.slot for node in nodes if node.slot and node.slot.rule != "weighted"):
         uses = [node for node in nodes if node.slot is slot]
         if slot.rule == "any":
-            elsewhere = {child for node in nodes if node.slot is not slot for child in node.inputs}
-            wins = _unknown_tie_break(slot, uses, elsewhere, added)
+            wins = _unknown_tie_break(slot, uses, _used_outside(slot, nodes), added)
         elif slot.rule == "randomize":
             wins = _randomized(slot, added)
         else:
             wins = list(zip(slot.tasks, _first_of(map(coin, slot.tasks)), strict=True))
         replacements |= {use: any_of(win for task, win in wins if task in use.winners) for use in uses}
     return substitute(outcome, replacements), added
+
+
+def with_known_wins(
+    outcome: Outcome, wins: Mapping[Slot, Mapping[str, Exact]]
+) -> tuple[Outcome, dict[str, Classifier]]:
+    """The outcome with each of these slots replaced by a draw of its winner, and the coins that this added."""
+    added: dict[str, Classifier] = {}
+    replacements: dict[Outcome, Outcome] = {}
+    for slot, chances in wins.items():
+        uses = [node for node in outcome.walk() if node.slot is slot]
+        first_alike: dict[object, str] = {}
+        shares: dict[str, Exact] = {}
+        for task in slot.tasks:
+            if any(counted_by := tuple(task in use.winners for use in uses)):
+                side = first_alike.setdefault(counted_by, task)
+                shares[side] = chances[task] + shares.get(side, 0)
+        picks = dict(zip(shares, _first_of(_offers(slot, shares, added)), strict=True))
+        replacements |= {use: any_of(pick for side, pick in picks.items() if side in use.winners) for use in uses}
+    return substitute(outcome, replacements), added
+
+
+def separate_slots(outcome: Outcome) -> list[Slot]:
+    """The slots whose tasks' decisions reach the outcome only through who wins."""
+    nodes = list(outcome.walk())
+    slots = dict.fromkeys(node.slot for node in nodes if node.slot)
+    return [slot for slot in slots if _used_outside(slot, nodes).isdisjoint(map(coin, slot.tasks))]
+
+
+def _used_outside(slot: Slot, nodes: Sequence[Outcome]) -> set[Outcome]:
+    return {child for node in nodes if node.slot is not slot for child in node.inputs}
 
 
 def _first_of(events: Iterable[Outcome]) -> Iterator[Outcome]:
@@ -45,15 +77,42 @@ def _first_of(events: Iterable[Outcome]) -> Iterator[Outcome]:
 
 
 def _randomized(slot: Slot, added: dict[str, Classifier]) -> list[tuple[str, Outcome]]:
+    picks = _first_of(_offers(slot, slot.weights, added))
+    return [(task, all_of([picked, coin(task)])) for task, picked in zip(slot.tasks, picks, strict=True)]
+
+
+def _offers(slot: Slot, shares: Mapping[str, Exact], added: dict[str, Classifier]) -> list[Outcome]:
     """Tasks are offered the slot in turn, each with its share of what the earlier ones left."""
     left = Exact.of(1)
     offers = []
-    for task in slot.tasks:
+    for task in filter(shares.__contains__, slot.tasks):
         name = f"{slot.name}[offer]:{task}"
-        added[name] = Known(name, slot.weights[task] / Exact.where(left.equals(0), 1, left))
-        left -= slot.weights[task]
+        added[name] = Known(name, shares[task] / Exact.where(left.equals(0), 1, left))
+        left -= shares[task]
         offers.append(coin(name))
-    return [(task, all_of([picked, coin(task)])) for task, picked in zip(slot.tasks, _first_of(offers), strict=True)]
+    return offers
+
+
+def membership(slot: Slot, task: str) -> str:
+    """The name of the coin that says whether a task is in the set."""
+    return f"{slot.name}[set]:{task}"
+
+
+def won_by_any_set(slot: Slot, metric: Metric) -> tuple[Outcome, dict[str, Classifier]]:
+    """That a task of an open set wins a priority or randomized slot, and the coins that this added.
+
+    A task's membership is a coin that is alike for everyone, so its corners are "out" and "in". The slot passes down
+    the tasks in a chain, which hulls follow in place of trying every set.
+    """
+    added: dict[str, Classifier] = {}
+    stops = list(map(coin, slot.tasks)) if slot.rule == "priority" else _offers(slot, slot.weights, added)
+    later = FALSE
+    for task, stop in zip(reversed(slot.tasks), reversed(stops), strict=True):
+        name = membership(slot, task)
+        added[name] = Promised(name, Exact.of(0), Exact.of(1), metric, ZERO)
+        counts = coin(name) if slot.rule == "priority" else all_of([coin(task), coin(name)])
+        later = any_of([all_of([stop, counts]), all_of([negation(stop), later])])
+    return later, added
 
 
 def _unknown_tie_break(
@@ -101,6 +160,7 @@ class Draw:
 
     def results(self, said_yes: Sequence[str]) -> Iterator[tuple[str | None, Exact]]:
         """Each possible winning side with its chance, given the side of each task that said yes."""
+        clock.tick()
         if not said_yes:
             yield None, Exact.of(1)
             return

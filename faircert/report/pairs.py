@@ -95,7 +95,7 @@ def _first_breach(
     """The first step short of the whole at which the gap is already too wide."""
     for step, _ in zip(_steps(whole.outcome), range(_MOST_STEPS), strict=False):
         if step is not whole.outcome and step.operator not in ("coin", "not"):
-            circuit = Circuit(step, claim.classifiers)
+            circuit = claim.circuit(step)
             # A part of the outcome may see an unknown tie-break through other coins than the whole does.
             if circuit.promised.keys() <= witness.values.keys():
                 first, second = witness_chances(circuit, witness, *people)

@@ -10,7 +10,7 @@ from gmpy2 import mpq
 
 from faircert.checker.cuts import Cell
 from faircert.checker.gaps import Freedom, widest
-from faircert.checker.reach import Trace, chosen_corners
+from faircert.checker.reach import Slopes, Trace, chosen_corners, extreme
 from faircert.model.circuit import Circuit
 from faircert.model.numbers import ZERO
 from faircert.model.surd import Real, enclose
@@ -33,6 +33,12 @@ def best_candidate(circuit: Circuit, trace: Trace, score: Callable[[Values], Rea
 def gap_of(circuit: Circuit, values: Values, u: int, v: int) -> mpq:
     first, second = ({name: pair[side] for name, pair in values.items()} for side in (0, 1))
     return cast(mpq, circuit.chance(u, first) - circuit.chance(v, second))
+
+
+def slope_of(circuit: Circuit, values: Values) -> mpq:
+    """How fast the chance changes, given each promised coin's probability and rate. The known ones stay put."""
+    points = {name: [values.get(name, (coin.low.at(0), ZERO))] for name, coin in circuit.coins.items()}
+    return cast(mpq, extreme(circuit, points, Slopes)[0])
 
 
 def probe_gap(

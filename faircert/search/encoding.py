@@ -79,7 +79,11 @@ class Encoding:
         clock.tick("encoding for z3")
         self.claim, self.script = claim, Script()
         self.script.comment(f"Claim {claim.name}, on {claim.text}. It holds exactly when this is unsat.")
-        coins = {name: coin for event in claim.events.values() for name, coin in event.promised.items()}
+        slot = claim.whole_slot
+        self._is_summed = slot is not None and slot.rule != "any" and claim.has_many_sets
+        """Whether total variation is written as a sum over single tasks, and not as a case for each set of them."""
+        self._events = {(t,): claim.event([t]) for t in slot.tasks} if slot and self._is_summed else claim.events
+        coins = {name: coin for event in self._events.values() for name, coin in event.promised.items()}
         self.distances: dict[str, Term] = {}
         if claim.people is None:
             self.values = self._invented_people(coins)
@@ -89,7 +93,7 @@ class Encoding:
             pairs = _pairs(claim.rows.tolist())
         self.pairs = {pair: self._distance(*pair) for pair in pairs}
         people = sorted({person for pair in self.pairs for person in pair})
-        self.chances = {tasks: {u: self._chance(event, u) for u in people} for tasks, event in claim.events.items()}
+        self.chances = {tasks: {u: self._chance(event, u) for u in people} for tasks, event in self._events.items()}
 
     def _invented_people(self, coins: Mapping[str, Promised]) -> dict[str, list[Term]]:
         for name in metric_names(self.claim):
@@ -122,7 +126,10 @@ class Encoding:
             allowed = distance * allowance.stretch + allowance.tolerance if stretch is None else distance * stretch
             # The two invented people are interchangeable, so one order is enough.
             for first, second in [(u, v)] if self.distances else [(u, v), (v, u)]:
-                cases += [call(">", each[first] - each[second], allowed + threshold) for each in self.chances.values()]
+                gaps = [each[first] - each[second] for each in self.chances.values()]
+                if self._is_summed:
+                    gaps = [self.script.total(self.script.term(call("ite", call(">", g, 0), g, 0)) for g in gaps)]
+                cases += [call(">", gap, allowed + threshold) for gap in gaps]
         return self.script.text(any_of(cases))
 
     def assignment(self, answer: Answer) -> dict[str, list[mpq]]:
@@ -131,19 +138,24 @@ class Encoding:
     def worst_in(self, answer: Answer) -> tuple[tuple[int, int], Witness]:
         """The pair that a satisfying assignment treats worst."""
         claim, values = self.claim, self.assignment(answer)
+        chances = {
+            tasks: {u: event.chance(u, {name: values[name][u] for name in event.promised}) for u in self.chances[tasks]}
+            for tasks, event in self._events.items()
+        }
         options = []
-        for tasks, event in claim.events.items():
-            chances = {
-                u: event.chance(u, {name: values[name][u] for name in event.promised}) for u in self.chances[tasks]
-            }
-            for u, v in self.pairs:
-                allowed = claim.allowance.between(u, v) if claim.people else ZERO
-                options.append((chances[u] - chances[v] - allowed, u, v, tasks))
-                options += [(chances[v] - chances[u] - allowed, v, u, tasks)] if claim.people else []
+        for pair in self.pairs:
+            clock.tick()
+            allowed = claim.allowance.between(*pair) if claim.people else ZERO
+            for u, v in [pair, pair[::-1]] if claim.people else [pair]:
+                gaps = {tasks: each[u] - each[v] for tasks, each in chances.items()}
+                if self._is_summed:
+                    rises = {task: gap for (task,), gap in gaps.items() if gap > 0}
+                    gaps = {tuple(rises): sum(rises.values(), ZERO)}
+                options += [(gap - allowed, u, v, tasks) for tasks, gap in gaps.items()]
         _, u, v, tasks = max(options, key=lambda option: option[0])
         return (u, v), Witness(
             pair=(claim.people.id(u), claim.people.id(v)) if claim.people else INVENTED,
-            values={name: (values[name][u], values[name][v]) for name in claim.events[tasks].promised},
+            values={name: (values[name][u], values[name][v]) for name in claim.event(tasks).promised},
             tasks=tasks,
             distances={name: answer.near(variable.text) for name, variable in self.distances.items()},
         )

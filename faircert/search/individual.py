@@ -38,13 +38,18 @@ def search(claim: IndividualClaim, options: Options) -> Proof:
                     state.reduce()
             except TooLarge as error:
                 reason = f"{error}, and "
+                state.best.climb()
+            except clock.OutOfTime:
+                if state.best.point is None:
+                    state.best.climb()
+                raise
         if not state.is_settled():
             with clock.open_ended():
                 reason += state.ask_z3()
     except clock.OutOfTime:
         reason += OUT_OF_TIME
     except TooLarge as error:
-        reason += str(error)
+        reason = str(error) if reason.startswith(str(error)) else f"{reason}{error}"
     return state.proof(reason)
 
 

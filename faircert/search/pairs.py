@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import itertools
 import random
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from functools import partial
 
 from gmpy2 import mpq
@@ -17,6 +19,7 @@ from faircert.model.errors import Rejected, TooLarge
 from faircert.model.individual import IndividualClaim
 from faircert.model.numbers import ONE, ZERO
 from faircert.model.surd import Real, enclose
+from faircert.search import ascent
 from faircert.search.corners import Values, probe_gap
 from faircert.search.subdivide import Probe, Subdivision
 
@@ -47,12 +50,28 @@ class Incumbent(Subdivision[Witness]):
     def glance(self, pair: Pair, tasks: tuple[str, ...]) -> None:
         """Try the best corners for a pair. This is brief, so it may finish after time has run out."""
         circuit = self.claim.event(tasks)
-        try:
-            with clock.limit_afresh(max(clock.remaining(), 0.5)):
-                if (found := self._probe(pair, tasks, {})) and found.point.values.keys() == circuit.promised.keys():
-                    self.offer(*self._with_parity(circuit, pair, found.point))
-        except TooLarge:
-            pass
+        with suppress(TooLarge), clock.limit_afresh(max(clock.remaining(), ascent.GRACE_SECONDS)):
+            if (found := self._probe(pair, tasks, {})) and found.point.values.keys() == circuit.promised.keys():
+                self._offer_corner(pair, tasks, found.point.values)
+
+    def climb(self) -> None:
+        """Where the exact method gave out, look for any counterexample by moving one coin at a time."""
+        claim = self.claim
+        with suppress(TooLarge, clock.OutOfTime), ascent.briefly():
+            for pair, tasks in zip(ascent.likely_pairs(claim), itertools.cycle(ascent.likely_sets(claim))):
+                circuit = claim.event(tasks)
+                freedoms = {name: freedom(coin, *pair) for name, coin in circuit.promised.items()}
+                found = ascent.widest_gap(circuit, freedoms, pair)
+                if found and found[0] - claim.allowance.between(*pair) > self.value:
+                    self._offer_corner(pair, tasks, found[1])
+
+    def _offer_corner(self, pair: Pair, tasks: tuple[str, ...], values: Values) -> None:
+        assert self.claim.people is not None
+        tasks, values = self.claim.chosen_set(tasks, values)
+        witness = Witness(
+            pair=(self.claim.people.id(pair[0]), self.claim.people.id(pair[1])), values=values, tasks=tasks
+        )
+        self.offer(*self._with_parity(self.claim.event(tasks), pair, witness))
 
     def tighten(self, pair: Pair, tasks: tuple[str, ...], bound: Real) -> bool:
         """Cut enough to bring the bound over all pairs well down, now that `pair` has it. False if no cut helps.

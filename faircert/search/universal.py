@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from faircert.checker.cuts import Cell, span
 from faircert.checker.gaps import Witness
-from faircert.checker.reach import Slopes, chosen_corners, extreme
+from faircert.checker.reach import chosen_corners
 from faircert.checker.slopes import moving_metrics, steepest, stretch_bound, stretch_for
 from faircert.checker.universal import (
     Cases,
@@ -24,6 +24,7 @@ from faircert.checker.universal import (
     excess_bound,
     freedoms_at,
     metric_names,
+    stretch_at,
     witness_excess,
 )
 from faircert.model import clock
@@ -31,7 +32,8 @@ from faircert.model.errors import Rejected, TooLarge
 from faircert.model.individual import IndividualClaim
 from faircert.model.metrics import Metric
 from faircert.model.numbers import ZERO
-from faircert.search.corners import Values, best_candidate, probe_gap
+from faircert.search import ascent
+from faircert.search.corners import Values, best_candidate, probe_gap, slope_of
 from faircert.search.encoding import INVENTED, Encoding, export
 from faircert.search.options import OUT_OF_TIME, PRECISION, Options
 from faircert.search.subdivide import Probe, Subdivision
@@ -45,7 +47,8 @@ _INFINITE = mpq(10) ** 5000
 
 def search(claim: IndividualClaim, options: Options) -> Proof:
     proof, reason = Proof(), ""
-    for method in (_by_slopes, _over_distances, _by_z3) if options.engine == "auto" else (_by_z3, _stretch_by_z3):
+    reductions = _by_slopes, _by_ascent, _over_distances, _by_z3
+    for method in reductions if options.engine == "auto" else (_by_z3, _stretch_by_z3):
         try:
             for improved in method(claim, proof):
                 proof = improved
@@ -68,6 +71,24 @@ def _by_slopes(claim: IndividualClaim, proof: Proof) -> Iterator[Proof]:
     yield (proof := replace(proof, steep=found.point, witness=witness))
     stretch_bound(claim, cuts := found.cuts)
     yield replace(proof, slopes=Cases(cuts=cuts))
+
+
+def _by_ascent(claim: IndividualClaim, proof: Proof) -> Iterator[Proof]:
+    """Where the exact slopes gave out, any point that is steep enough still refutes the claim."""
+    if proof.slopes is not None:
+        return
+    best, steep = stretch_at(claim, proof.steep) if proof.steep else ZERO, None
+    with suppress(TooLarge, clock.OutOfTime), ascent.briefly():
+        for tasks in ascent.likely_sets(claim):
+            for metric in moving_metrics(circuit := claim.event(tasks)):
+                for slope, values in ascent.steep_points(circuit, metric):
+                    if (stretch := stretch_for(claim, metric, slope)) > best:
+                        best, steep = stretch, Steep(metric=metric.name if metric else None, values=values, tasks=tasks)
+    if steep is not None:
+        yield (proof := replace(proof, steep=steep))
+        with ascent.briefly():
+            witness = witness_near(claim, steep) if best > claim.allowance.stretch else None
+        yield replace(proof, witness=witness)
 
 
 def _by_z3(claim: IndividualClaim, proof: Proof) -> Iterator[Proof]:
@@ -144,16 +165,14 @@ def _probe_slope(
         return _INFINITE if (needed := stretch_for(claim, metric, slope)) == math.inf else cast(mpq, needed)
 
     def slope_at(values: Values) -> mpq:
-        if not circuit.repeated:
-            return outer[0]
-        points = {name: [values.get(name, (coin.low.at(0), ZERO))] for name, coin in circuit.coins.items()}
-        return cast(mpq, extreme(circuit, points, Slopes)[0])
+        return slope_of(circuit, values) if circuit.repeated else outer[0]
 
     slope, values = best_candidate(circuit, outer[1], slope_at)
     taken = chosen_corners(outer[1])
     ranges = {
         f"u:{name}": (min(ps), max(ps)) for name in circuit.repeated if (ps := [cast(mpq, p) for p, _ in taken[name]])
     }
+    tasks, values = claim.chosen_set(tasks, values)
     steep = Steep(metric=metric.name if metric else None, values=values, tasks=tasks)
     return Probe(stretch(outer[0]), stretch(cast(mpq, slope)), steep, ranges)
 
@@ -206,4 +225,5 @@ def _probe_distances(claim: IndividualClaim, cell: Cell) -> Probe[Witness] | Non
     best, tasks = max(probes, key=lambda entry: entry[0].value)
     charged = {metric.name for metric, weight in claim.allowance.weights if weight * claim.allowance.stretch}
     ranges = {**best.ranges, **{f"distance:{name}": spans[name] for name in spans if name in charged}}
-    return Probe(bound, best.value, Witness(pair=INVENTED, values=best.point, tasks=tasks, distances=farthest), ranges)
+    tasks, values = claim.chosen_set(tasks, best.point)
+    return Probe(bound, best.value, Witness(pair=INVENTED, values=values, tasks=tasks, distances=farthest), ranges)
