@@ -11,7 +11,7 @@ from typing import NoReturn
 
 import click
 
-from faircert.model.errors import InputError, Rejected
+from faircert.model.errors import InputError, Rejected, unknown_name
 from faircert.report.blocks import printable
 
 COMMANDS = ("check", "verify", "repair", "prove", "draw", "export", "init", "schema")
@@ -22,8 +22,11 @@ class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
 
-    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        return importlib.import_module(f"faircert.cli.{cmd_name}").command if cmd_name in COMMANDS else None
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command:
+        if cmd_name not in COMMANDS:
+            raise unknown_name("command", cmd_name, COMMANDS)
+        command: click.Command = importlib.import_module(f"faircert.cli.{cmd_name}").command
+        return command
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})

@@ -9,6 +9,7 @@ from faircert.cli.common import (
     FILE,
     claim_option,
     json_option,
+    print_announcement,
     print_json,
     print_warnings,
     progress,
@@ -76,12 +77,16 @@ def command(
     print_warnings(result.warnings)
     if witness and not any(claim.witness or "tie_break" in claim.figures for claim in result.claims.values()):
         print_warnings([f"no promised classifier breaks a claim, so {witness} holds only its header"])
+    if report and report.suffix.lower() not in ("", ".html", ".htm"):
+        print_warnings([f"{report} holds HTML, whatever its name. For a PDF, print it from a browser"])
     if as_json:
         print_json(result.to_dict())
     else:
         from faircert.report.terminal import console
 
         result._print(console())
+        if certificate:
+            print_announcement(result)
         if result.verdict == "refuted":
             click.echo(printable(f"To see what would fix it: faircert repair {shlex.quote(str(path))}"))
     return EXIT_CODES[result.verdict]

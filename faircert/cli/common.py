@@ -15,6 +15,7 @@ from faircert.files.documents import read_document
 from faircert.model import clock
 from faircert.model.errors import at
 from faircert.report.blocks import printable
+from faircert.results import Result
 
 FILE = click.Path(path_type=Path)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object, with exact numbers as text.")
@@ -22,9 +23,16 @@ claim_option = click.option(
     "--claim", "claims", multiple=True, metavar="NAME", help="Only this claim. May be repeated."
 )
 scheduler_option = click.option("--scheduler", metavar="ADDRESS", help="Spread audits over this Dask cluster.")
+
+
+class _Seconds(click.FloatRange):
+    name = "number of seconds"
+
+
+SECONDS = _Seconds(min=0, min_open=True)
 timeout_option = click.option(
     "--timeout",
-    type=click.FloatRange(min=0, min_open=True),
+    type=SECONDS,
     metavar="SECONDS",
     help="Stop searching after this long. By default exact methods run to their end, and others for up to 60 s.",
 )
@@ -39,6 +47,16 @@ def is_lemma(path: Path) -> bool:
 
 def print_json(value: object) -> None:
     click.echo(msgspec.json.format(to_json(value)))
+
+
+def print_announcement(result: Result) -> None:
+    """A lottery's fingerprint and its inputs' digest, which together fix what any seed will draw."""
+    lotteries = {
+        claim.figures["fingerprint"]: None for claim in result.claims.values() if "fingerprint" in claim.figures
+    }
+    if lotteries:
+        click.echo(f"To announce before a draw:\n  Digest of the inputs: {result._system.digest}")
+        click.echo("\n".join(f"  Lottery fingerprint: {fingerprint}" for fingerprint in lotteries))
 
 
 def print_warnings(warnings: Iterable[str]) -> None:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from faircert.cli.common import FILE, json_option, print_json, progress
+from faircert.cli.common import FILE, SECONDS, json_option, print_json, progress
 from faircert.files.output import refuse_unwritable
 from faircert.lemmas import ProofResult, prove, verify_lemma
 from faircert.results import EXIT_CODES
@@ -16,7 +16,7 @@ from faircert.results import EXIT_CODES
 @click.option("--certificate", type=FILE, metavar="FILE", help="Write a certificate that `faircert verify` confirms.")
 @click.option(
     "--timeout",
-    type=click.FloatRange(min=0, min_open=True),
+    type=SECONDS,
     metavar="SECONDS",
     help="Stop searching after this long. By default each lemma gets 60 s.",
 )

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from faircert.cli.common import FILE, json_option, print_json, print_warnings, progress
+from faircert.cli.common import FILE, SECONDS, json_option, print_json, print_warnings, progress
 from faircert.files.model import Model, load
 from faircert.files.output import refuse_unwritable
 from faircert.model.errors import InputError
@@ -32,9 +32,7 @@ _FOR_ONE = re.compile(r"\s*(\w+)\s*=(?!=)(.*)", re.DOTALL)
     help="What a yes to each person is worth, for every classifier or for one. Seeks the greatest utility.",
 )
 @json_option
-@click.option(
-    "--timeout", type=click.FloatRange(min=0, min_open=True), metavar="SECONDS", help="Stop searching after this long."
-)
+@click.option("--timeout", type=SECONDS, metavar="SECONDS", help="Stop searching after this long.")
 def command(
     path: Path,
     method: str | None,

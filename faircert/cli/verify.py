@@ -4,7 +4,16 @@ from pathlib import Path
 
 import click
 
-from faircert.cli.common import FILE, is_lemma, json_option, print_json, print_warnings, progress, scheduler_option
+from faircert.cli.common import (
+    FILE,
+    is_lemma,
+    json_option,
+    print_announcement,
+    print_json,
+    print_warnings,
+    progress,
+    scheduler_option,
+)
 from faircert.results import EXIT_CODES
 from faircert.verdicts import read_certificate, verify
 
@@ -34,10 +43,13 @@ def command(path: Path, certificate: Path, as_json: bool, scheduler: str | None)
     if as_json:
         print_json(result.to_dict())
     else:
-        from faircert.report.terminal import console, print_verdict
+        from faircert.report.terminal import console, print_blocks, print_verdict
 
         terminal = console()
         for name, claim in result.claims.items():
             print_verdict(terminal, claim.verdict, f"{name}: {claim._explanation.headline}")
+            if claim.verdict == "unknown" and claim._proof is not None:
+                print_blocks(terminal, [f"Why: {claim.reason}."])
+        print_announcement(result)
         terminal.print("The certificate is valid for this model and its data. No solver was run.")
     return EXIT_CODES[result.verdict]

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import os
 import re
 import tomllib
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeAlias, TypeVar
 
@@ -13,7 +15,7 @@ from msgspec import inspect
 
 from faircert.files.bounds import refuse_costly_toml
 from faircert.model import limits
-from faircert.model.errors import InputError, at, quoted, unknown_name
+from faircert.model.errors import InputError, at, nearest, quoted, unknown_name
 
 Number: TypeAlias = int | float | str
 """Also a formula, wherever a value may differ from person to person."""
@@ -25,6 +27,10 @@ class Section(msgspec.Struct, forbid_unknown_fields=True, kw_only=True):
 
 
 S = TypeVar("S", bound=Section)
+_MISTAKEN_FILES = dict.fromkeys(
+    (".csv", ".tsv", ".gz", ".parquet", ".xlsx"),
+    "A model names its table under [people]: `faircert init applicants` writes one to start from.",
+) | {".json": "A certificate or a receipt comes second, as in: faircert verify MODEL FILE"}
 _TYPE_WORDS = {
     "int | float | str": "a number or text",
     "str": "text",
@@ -46,8 +52,15 @@ def read_bytes(path: Path, most: int) -> bytes:
             if path.is_file() or len(data) <= min(most, limits.MODEL_BYTES):
                 return data
     except (OSError, ValueError) as error:
-        raise InputError(f"cannot read the file: {getattr(error, 'strerror', error)}", "Check its path.") from None
+        raise InputError(f"cannot read the file: {getattr(error, 'strerror', error)}", _near(path)) from None
     raise InputError(f"the file is over the limit of {most // 2**20:,} MiB", "Check that it is the right file.")
+
+
+def _near(path: Path) -> str:
+    with suppress(OSError, ValueError):
+        if not path.exists() and (match := nearest(path.name, sorted(os.listdir(path.parent)))):
+            return f"Check its path. Did you mean {quoted(match)}?"
+    return "Check its path."
 
 
 def parse_document(data: bytes) -> Document:
@@ -60,13 +73,18 @@ def parse_document(data: bytes) -> Document:
     except RecursionError:
         raise InputError("the file is nested too deeply", "Flatten its lists and tables.") from None
     except ValueError as error:
-        raise InputError(
-            f"not valid TOML: {str(error)[:200]}", "Correct it there. Text and formulas need straight quotes."
-        ) from None
+        is_backslash = re.match(r"Invalid hex value|Unescaped '\\'", str(error))
+        hint = "In a Windows path, write / for each \\." if is_backslash else "Text and formulas need straight quotes."
+        raise InputError(f"not valid TOML: {str(error)[:200]}", f"Correct it there. {hint}") from None
 
 
 def read_document(path: Path) -> Document:
-    return parse_document(read_bytes(path, limits.MODEL_BYTES))
+    try:
+        return parse_document(read_bytes(path, limits.MODEL_BYTES))
+    except InputError:
+        if path.is_file() and (remedy := _MISTAKEN_FILES.get(path.suffix.lower())):
+            raise InputError("this is not a model or a lemma, which are written in TOML", remedy) from None
+        raise
 
 
 def validate(table: object, schema: type[S]) -> S:
@@ -83,8 +101,10 @@ def _in_plain_words(message: str) -> tuple[str, str]:
         return f"the key {missing[1]} is missing", "Add it."
     if choice := re.fullmatch(r"Invalid (?:enum )?value (.*)", message, re.DOTALL):
         return f"{choice[1][:60]} is not one of the choices", "See the model reference for those that this key takes."
+    is_bare = re.match(r"Expected `array( \| null)?`, got `str`", message)
+    remedy = 'Put it in square brackets, as in ["name"].' if is_bare else "Change the value to that form."
     message = re.sub("|".join(map(re.escape, _TYPE_WORDS)), lambda match: _TYPE_WORDS[match[0]], message[:200])
-    return message.replace("`", "").replace("Expected", "expected", 1), "Change the value to that form."
+    return message.replace("`", "").replace("Expected", "expected", 1), remedy
 
 
 def _refuse_unknown_keys(value: object, expected: inspect.Type) -> None:

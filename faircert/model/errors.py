@@ -47,7 +47,7 @@ def quoted(text: object, width: int = 60) -> str:
 
 def nearest(word: str, known: Iterable[str]) -> str | None:
     folded = {name.casefold(): name for name in known}
-    matches = difflib.get_close_matches(word.casefold()[:200], folded, n=1, cutoff=0.5)
+    matches = difflib.get_close_matches(word.casefold()[:200], folded, n=1, cutoff=0.6)
     return folded[matches[0]] if matches else None
 
 

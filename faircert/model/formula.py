@@ -104,10 +104,11 @@ class Evaluator:
         raise self._not_allowed(node)
 
     def _not_allowed(self, node: ast.expr) -> InputError:
+        remedy = "Use columns, numbers, quoted text, + - * /, comparisons, and, or, not, in, if-else"
+        is_power = isinstance(node, ast.BinOp) and isinstance(node.op, ast.Pow | ast.BitXor)
         return InputError(
             f"{quoted(self.source.text(node))} is not allowed in a formula",
-            "Use columns, numbers, quoted text, + - * /, comparisons, and, or, not, in, if-else "
-            f"and {', '.join(FUNCTIONS)}.",
+            "Write a power as a product, as in x * x." if is_power else f"{remedy} and {', '.join(FUNCTIONS)}.",
         )
 
     def _number(self, exact: Exact, faults: Sequence[Fault] = ()) -> Value:

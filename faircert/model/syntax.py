@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 import warnings
 from dataclasses import dataclass
 
@@ -11,6 +12,14 @@ from gmpy2 import mpq
 from faircert.model import limits
 from faircert.model.errors import InputError, quoted
 from faircert.model.numbers import to_number
+
+_REMEDIES = {
+    r"\b(AND|OR|NOT|And|Or|Not)\b|&&|\|\|": "Write and, or, not as words, in lower case.",
+    r"(?<![\w.'\"])[\d.]+(?![eE][-+]?\d)[A-Za-z]": "Write a product with *, as in 2*x; put text in quotes.",
+    r"(?<![<>=!])=(?!=)": "Compare with ==.",
+    "": "Check its brackets and quotes; in a model, write an awkward column name as col('name').",
+}
+"""For an expression that cannot be parsed: the first slip that it shows, and what to do about it."""
 
 
 @dataclass(frozen=True)
@@ -39,7 +48,7 @@ def parse(text: str) -> Source:
         with warnings.catch_warnings(action="ignore"):
             source = Source(line.encode(), ast.parse(line, mode="eval").body)
     except (SyntaxError, ValueError) as error:
-        remedy = "Check its brackets and quotes; compare with ==; write an awkward column name as col('name')."
+        remedy = next(remedy for slip, remedy in _REMEDIES.items() if re.search(slip, line))
         raise InputError(f"cannot read {quoted(line)}: {getattr(error, 'msg', error)}", remedy) from None
     except (RecursionError, MemoryError):
         raise too_deep from None

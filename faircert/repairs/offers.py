@@ -87,7 +87,10 @@ class Repair:
         return dict(with_fractions(self._proposal.figures))
 
     def save(self, folder: str | os.PathLike[str]) -> Path:
-        """Write `model.toml` and its tables, and return the model's path. No input is ever overwritten."""
+        """Write `model.toml` and its tables, and return the model's path.
+
+        No input is ever overwritten, and any other file in the way is kept as `NAME.bak`.
+        """
         folder = Path(folder)
         inputs = {path.resolve() for path in self._inputs}
         try:
@@ -98,9 +101,11 @@ class Repair:
                 for name, data in self.files.items()
                 if name == MODEL_FILE or (folder / name).resolve() not in inputs or (folder / name).read_bytes() != data
             }
+            in_the_way = {path: path.read_bytes() for path in contents if path.is_file()}
         except OSError as error:
             raise InputError(f"cannot use the folder: {error.strerror}", "Choose another.", str(folder)) from None
-        write_files(contents, self._inputs)
+        kept = {Path(f"{path}.bak"): data for path, data in in_the_way.items() if data != contents[path]}
+        write_files(kept | contents, self._inputs)
         return folder / MODEL_FILE
 
     def to_dict(self) -> dict[str, Any]:

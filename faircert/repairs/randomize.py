@@ -69,7 +69,7 @@ def best_shares(case: Case, slot: Slot) -> Proposal:
     found, lows = min(answers, key=lambda answer: answer[0].cost)
     shares, floors = ({task: x.at(0) for task, x in zip(slot.tasks, each, strict=True)} for each in (found.point, lows))
     after = {task: shares[task] * yeses for task, yeses in zip(slot.tasks, asked, strict=True)}
-    guarantee = [] if case.utility else [f"The search was among shares of at least {_listed(floors)}."]
+    guarantee = [] if case.utility else [f"So that no task is starved, the least shares are {_listed(floors)}."]
     filled = f"The slot is filled for {_total(after)} of people, against {_total(before)} now."
     return Proposal(
         problem.edit(found.point),

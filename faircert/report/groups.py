@@ -25,10 +25,8 @@ def explain(claim: GroupClaim, proof: Proof, finding: Finding) -> Explanation:
     if claim.sample:
         return Explanation(headline, [*why, *rate_blocks(rates), *_sample(claim, finding)])
     if claim.scope == "audit":
-        evidence = (
-            [trust(finding)] if finding.verdict == "proved" else [f"The excess is {show(finding.figures['excess'])}."]
-        )
-        return Explanation(headline, [*rate_blocks(rates), _worst(claim, rates), *evidence])
+        last = trust(finding) if finding.verdict == "proved" else _excess(claim, finding)
+        return Explanation(headline, [*rate_blocks(rates), _worst(claim, rates), last])
     if finding.verdict == "refuted":
         shown = [*_witness(claim, proof), *rate_blocks(rates), _worst(claim, rates), excess_range(finding)]
         return Explanation(headline, shown)
@@ -79,6 +77,11 @@ def _worst(claim: GroupClaim, rates: Mapping[str, Any]) -> str:
         f"Farthest apart: ({group_name(high)}) at {brief(high['rate'])} "
         f"and ({group_name(low)}) at {brief(low['rate'])}, {measure}."
     )
+
+
+def _excess(claim: GroupClaim, finding: Finding) -> str:
+    meaning = f": the lower rate is that far below {show(claim.factor)} × the higher" * (claim.factor != 1)
+    return f"The excess is {show(finding.figures['excess'])}{meaning}."
 
 
 def _sample(claim: GroupClaim, finding: Finding) -> list[Block]:

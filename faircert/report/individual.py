@@ -34,7 +34,9 @@ def explain(claim: IndividualClaim, proof: Proof, finding: Finding) -> Explanati
         else f"Classifiers that keep their promises make {unfair} on {people}"
     )
     blocks = describe_pair(claim, proof.witness, (u, v), lambda metric: metric.distance(u, v))
-    return Explanation(f"({claim.scope}) {headline}.", [*blocks, excess_range(finding)])
+    is_worst = finding.figures["excess"] == finding.figures["excess_bound"] and "bound_checked" not in finding.figures
+    extent = "No pair is worse." if is_worst and claim.scope == "audit" else excess_range(finding)
+    return Explanation(f"({claim.scope}) {headline}.", [*blocks, extent])
 
 
 def _why(claim: IndividualClaim, proof: Proof, finding: Finding) -> str:

@@ -2,32 +2,35 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from gmpy2 import mpq
 
 from faircert.checker.lemma.proofs import Conclusion, Root
 from faircert.model.lemma.statement import Statement
+from faircert.model.lemma.terms import RELATIONS, holds, value
 from faircert.model.numbers import show
-from faircert.report.blocks import Block, Explanation, Grid
+from faircert.report.blocks import Block, Explanation, Grid, listing
 
 _MOST_VALUES = 40
 
 
 def explain_lemma(statement: Statement, conclusion: Conclusion) -> Explanation:
     subject = statement.title.rstrip(".") + ": " if statement.title else ""
+    has_assumptions = bool(statement.example().conditions)
     blocks: list[Block] = []
     if conclusion.verdict == "unknown":
         return Explanation(f"{subject}{conclusion.reason}.")
     if conclusion.verdict == "proved":
         loop = statement.induction
         always = f", for every whole number {loop.counter} from {loop.least} on" if loop else ""
-        headline = f"the claim holds wherever the assumptions do{always}."
+        headline = f"the claim holds {'wherever the assumptions do' if has_assumptions else 'everywhere'}{always}."
     elif witness := conclusion.witness:
-        headline = "the assumptions hold here, and the claim does not."
+        headline = "the assumptions hold here, and the claim does not." if has_assumptions else "the claim fails here."
         rows = [(name, _shown(value)) for name, value in witness.items()]
         blocks.append(Grid(("variable", "value"), rows[:_MOST_VALUES]))
         blocks += [f"--json lists all {len(rows):,} values."] * (len(rows) > _MOST_VALUES)
+        blocks += _consequences(statement, witness)
     else:
         headline = "the claim is false."
     blocks += [f"Not machine-checked: {statement.caveat}"] * bool(statement.caveat)
@@ -38,14 +41,31 @@ def explain_lemma(statement: Statement, conclusion: Conclusion) -> Explanation:
     return Explanation(subject + headline, blocks)
 
 
-def _shown(value: mpq | Root) -> str:
+def _consequences(statement: Statement, witness: Mapping[str, mpq | Root]) -> Iterator[str]:
+    """The state that a counterexample's steps end in, and the comparison that then fails."""
+    point = {name: number for name, number in witness.items() if isinstance(number, mpq)}
+    if len(point) < len(witness) or statement.claim.quantified:
+        return
+    if loop := statement.induction:
+        point = statement.counterexample(int(point[loop.counter])).completed(point)
+        yield f"These steps end at {listing([f'{name} = {show(point[name])}' for name in loop.start])}."
+    failing = statement.claim
+    while failing.operator in ("and", "implies"):
+        failing = next(part for part in failing.arguments if not holds(part, point))
+    if failing.operator in RELATIONS:
+        left, right = (value(side, point) for side in failing.arguments)
+        shortfall = f", and is off by {show(abs(left - right))}" * (left != right)
+        yield f"The claim needs {show(left)} {failing.operator} {show(right)} here{shortfall}."
+
+
+def _shown(number: mpq | Root) -> str:
     """A counterexample is often a narrow one, so a rational value is never rounded."""
-    if not isinstance(value, Root):
-        return str(value)
-    powers = ["", " x", *(f" x**{power}" for power in range(2, len(value.polynomial)))]
-    terms = [f"{c}{power}" for c, power in zip(value.polynomial, powers, strict=False) if c]
+    if not isinstance(number, Root):
+        return str(number)
+    powers = ["", " x", *(f" x**{power}" for power in range(2, len(number.polynomial)))]
+    terms = [f"{c}{power}" for c, power in zip(number.polynomial, powers, strict=False) if c]
     polynomial = " + ".join(reversed(terms)).replace("+ -", "- ").replace(" 1 x", " x").removeprefix("1 ")
-    return f"≈{show(value.interval[0]).removeprefix('≈')}, a root of {polynomial}"
+    return f"≈{show(number.interval[0]).removeprefix('≈')}, a root of {polynomial}"
 
 
 def summary(statements: Sequence[Statement], conclusions: Mapping[str, Conclusion]) -> Grid:

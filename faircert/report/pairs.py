@@ -30,6 +30,7 @@ def describe_pair(
         allowed += rate * distance(metric)
     # Only the first gap that is too wide is the one that outgrows the distance.
     breaches = itertools.chain([f"the gap first outgrows {show_real(allowed)} here"], itertools.repeat("too far apart"))
+    metrics = listing([metric.name for metric, _ in claim.allowance.weights])
 
     rows = []
     for name, part in claim.parts.items():
@@ -38,7 +39,8 @@ def describe_pair(
             rows.append(_row(name, *witness.values[name], limit or "keeps its promises"))
         else:
             first, second = (part.scores.at(person) for person in people)
-            note = "fair alone on this pair" if abs(first - second) <= allowed else next(breaches)
+            # A known classifier promises nothing, and may be meant for another metric than the claim's.
+            note = "fair alone on this pair" if abs(first - second) <= allowed else f"{next(breaches)}, under {metrics}"
             rows.append(_row(name, first, second, note))
     if len(rows) > _MOST_ROWS:
         rows[_MOST_ROWS - 1 :] = [[f"… {len(rows) - _MOST_ROWS + 1} more", "", "", "", ""]]

@@ -52,12 +52,14 @@ def _table(entries: Sequence[Entry], worst: Sequence[Entry] = ()) -> list[Block]
     if len(entries) > _MOST_ROWS:
         shown = [*worst, *(entry for entry in entries[: _MOST_ROWS - len(worst)] if entry not in worst)]
     fields: list[tuple[str, Callable[[Entry], str]]] = []
-    if any(_rules(entry) != "own" for entry in shown):
+    if is_preference := any(_rules(entry) != "own" for entry in shown):
         fields.append(("under", _rules))
     fields.append(("size", lambda entry: show(entry["size"])))
     if "reached" in shown[0]:
         fields.append(("reached", lambda entry: show(entry["reached"])))
-    fields += [("rate", lambda entry: brief(entry["rate"])), ("ratio to highest", lambda entry: brief(entry["ratio"]))]
+    fields.append(("rate", lambda entry: brief(entry["rate"])))
+    if not is_preference:
+        fields.append(("ratio to highest", lambda entry: brief(entry["ratio"])))
     if "interval" in shown[0]:
         fields.append(("interval", lambda entry: " to ".join(map(spell, entry["interval"]))))
     values = [{**entry.get("given", {}), **entry["group"]} for entry in shown]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import decimal
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from fractions import Fraction
 from typing import TYPE_CHECKING, Any
 
@@ -35,7 +35,7 @@ def print_repairs(terminal: Console, found: Repairs, *, weakenings: bool) -> Non
         _offered(found.repairs),
         _refused(found.refusals, beside_repairs=bool(found.repairs)),
         ["Worth trying by hand:", *found.advice] if found.advice else [],
-        _weakened(found.weakenings if weakenings else {}),
+        _weakened(found.weakenings if weakenings else {}, failing),
     ]
     for heading, *blocks in filter(None, map(list, sections)):
         print_blocks(terminal, ["", heading], indent=0)
@@ -46,10 +46,7 @@ def _offered(repairs: Mapping[str, Repair]) -> Iterator[Block]:
     if not repairs:
         return
     yield f"Repair{'s, each' if len(repairs) > 1 else ','} proved by check with every claim unchanged:"
-    rows = [
-        [name, shortened(each.summary, 200), f"{show(each.cost)} ({each.cost_measure})", _OPTIMA[each.optimum]]
-        for name, each in repairs.items()
-    ]
+    rows = [[name, shortened(each.summary, 200), _cost(each), _OPTIMA[each.optimum]] for name, each in repairs.items()]
     yield Grid(["Method", "Change", "Cost", "Quality"], rows)
     for name, each in repairs.items():
         yield " ".join([f"{name}: {each._proposal.quality}", *_cautions(each)])
@@ -60,11 +57,18 @@ def _offered(repairs: Mapping[str, Repair]) -> Iterator[Block]:
         yield Grid(["Key", "Was", "Becomes"], rows + more)
 
 
+def _cost(repair: Repair) -> str:
+    if repair.cost < 0 and repair.cost_measure.endswith(" lost"):
+        return f"none: {show(-repair.cost)} {repair.cost_measure.removesuffix(' lost')} gained"
+    return f"{show(repair.cost)} ({repair.cost_measure})"
+
+
 def _cautions(repair: Repair) -> Iterator[str]:
     if repair.same_for_everyone:
         yield f"Beware: it gives everyone the same outcome in {listing(repair.same_for_everyone)}."
-    if unchecked := [name for name, claim in repair.result.claims.items() if claim.evidence != "checked"]:
-        yield f"The checker cannot confirm the proof of {listing(unchecked)}."
+    for evidence in ("solver", "statistical"):
+        if names := [name for name, claim in repair.result.claims.items() if claim.evidence == evidence]:
+            yield f"For {listing(names)} the evidence is {evidence}, which the checker cannot confirm."
 
 
 def _value(value: Any) -> str:
@@ -88,12 +92,17 @@ def _refused(refusals: Mapping[str, Refusal], *, beside_repairs: bool) -> Iterat
         yield f"Not applicable (--method NAME says why): {', '.join(folded)}."
 
 
-def _weakened(weakenings: Mapping[str, Weakening]) -> Iterator[Block]:
+def _weakened(weakenings: Mapping[str, Weakening], failing: Sequence[str]) -> Iterator[Block]:
     headings = {"stretch": "Least stretch", "tolerance": "Least tolerance", "min_ratio": "Greatest min_ratio"}
     keys = [key for key in headings if any(getattr(each, key) is not None for each in weakenings.values())]
-    if keys:
-        yield "Not a repair, since it weakens the claim: each claim already holds with any one of these."
-        rows = [[name, *(_safe(key, getattr(each, key)) for key in keys)] for name, each in weakenings.items()]
+    rows = []
+    for name, each in weakenings.items() if keys else ():
+        cells = [_safe(key, getattr(each, key)) for key in keys]
+        rows.append(
+            [name + " (holds now)" * (name not in failing), *(cells if any(cells) else ["none found"] * len(keys))]
+        )
+    if rows:
+        yield "Not a repair, since it weakens the claim: what each claim would have to allow, one key at a time."
         yield Grid(["Claim", *(headings[key] for key in keys)], rows)
 
 
