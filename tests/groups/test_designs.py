@@ -3,6 +3,7 @@ import csv
 import itertools
 import random
 from fractions import Fraction
+from types import SimpleNamespace
 
 import highspy
 import numpy as np
@@ -15,6 +16,7 @@ from support import command
 import faircert
 from faircert.checker.bilinear import Problem
 from faircert.checker.products import tree_bound
+from faircert.model import clock
 from faircert.search.branching import Tree
 from faircert.search.relaxation import Relaxation
 from faircert.search.replies import Witness
@@ -190,10 +192,13 @@ def test_a_preference_under_an_open_tie_break_has_a_report(tmp_path, claim):
     assert "ad.a" in page.read_text(encoding="utf-8")
 
 
-def test_very_many_groups_get_an_answer(tmp_path):
+def test_very_many_groups_get_an_answer(tmp_path, monkeypatch):
+    # Time passes by readings of the clock, so that a slow machine gets as far as a fast one.
+    monkeypatch.setattr(clock, "time", SimpleNamespace(monotonic=itertools.count().__next__))
+
     def among_groups(count):
         built = model(tmp_path, [{"g": g} for g in range(count)], {"a": {"max": 0.5}}, {"outcome": "a"})
-        return faircert.check(built, timeout=3).claims["c"]
+        return faircert.check(built, timeout=3000).claims["c"]
 
     assert among_groups(400).excess == Fraction(1, 2)
     assert "use fewer groups" in among_groups(600).reason
