@@ -128,3 +128,8 @@ def test_a_lemmas_counterexample_shows_where_it_ends(say):
     induction = '[induction]\neach = ["p"]\ngiven = ["p == 2"]\nstart = { x = 1 }\nstep = { x = "x * p" }'
     Path("lemma.toml").write_text(f'claim = "0 < x <= 5"\n{induction}')
     assert "These steps end at x = 8. The claim needs 5 >= 8 here, and is off by 3." in say("prove lemma.toml")[1]
+
+
+def test_an_induction_with_no_state_has_none_to_show(say):
+    Path("lemma.toml").write_text('claim = "k <= 2"\n[induction]')
+    assert "k 3 The claim needs 2 >= 3 here" in say("prove lemma.toml")[1]

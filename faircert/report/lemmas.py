@@ -48,7 +48,8 @@ def _consequences(statement: Statement, witness: Mapping[str, mpq | Root]) -> It
         return
     if loop := statement.induction:
         point = statement.counterexample(int(point[loop.counter])).completed(point)
-        yield f"These steps end at {listing([f'{name} = {show(point[name])}' for name in loop.start])}."
+        if state := [f"{name} = {show(point[name])}" for name in loop.start]:
+            yield f"These steps end at {listing(state)}."
     failing = statement.claim
     while failing.operator in ("and", "implies"):
         failing = next(part for part in failing.arguments if not holds(part, point))
