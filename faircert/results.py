@@ -228,11 +228,9 @@ class Result(NoTruthValue):
         print_blocks(terminal, [f"Assumed: {' '.join(ASSUMPTIONS)}"], indent=0)
 
     def __str__(self) -> str:
-        from faircert.report.terminal import recording_console
+        from faircert.report.terminal import recorded
 
-        terminal, buffer = recording_console()
-        self._print(terminal)
-        return buffer.getvalue().rstrip()
+        return recorded(self._print)
 
     def __repr__(self) -> str:
         return f"<Result {self.verdict}: {', '.join(f'{name} {claim.verdict}' for name, claim in self.claims.items())}>"

@@ -34,6 +34,11 @@ def as_model(model: ModelLike) -> Model:
     return model if isinstance(model, Model) else load(model)
 
 
+def refuse_bad_timeout(timeout: float | None) -> None:
+    if timeout is not None and not timeout > 0:
+        raise InputError("the time limit must be positive", "Give a number of seconds.", "timeout")
+
+
 def check(
     model: ModelLike,
     *,
@@ -50,8 +55,7 @@ def check(
     """
     if engine not in get_args(Engine):
         raise unknown_name("engine", engine, get_args(Engine))
-    if timeout is not None and not timeout > 0:
-        raise InputError("the time limit must be positive", "Give a number of seconds.", "timeout")
+    refuse_bad_timeout(timeout)
     model = as_model(model)
     system = model._system
     with at(model._path):
@@ -120,11 +124,11 @@ def _by_claim(results: Iterable[ClaimResult]) -> dict[str, ClaimResult]:
     return {name: result for result in results for name in result._question.names}
 
 
-def read_certificate(certificate: CertificateLike) -> dict[str, Any]:
+def read_certificate(certificate: CertificateLike, most_bytes: int = limits.CERTIFICATE_BYTES) -> dict[str, Any]:
     if isinstance(certificate, Mapping):
         return certificates.parse(certificates.to_json(certificate))
     with at(certificate):
-        return certificates.parse(read_bytes(Path(certificate), limits.CERTIFICATE_BYTES))
+        return certificates.parse(read_bytes(Path(certificate), most_bytes))
 
 
 def verify(model: ModelLike, certificate: CertificateLike, *, scheduler: str | Client | None = None) -> Result:

@@ -98,6 +98,16 @@ def issue(system: System, answers: Sequence[Confirmed]) -> Certificate:
     return Certificate(format=FORMAT, kind="model", inputs=system.digest, answers=entries)
 
 
+def misstated(stated: Mapping[str, Any], fields: Mapping[str, Any]) -> str | None:
+    """The first field that a certificate lacks or gives otherwise than its proof does.
+
+    Most are compared only if stated, so that a later release may derive more from the same proof.
+    """
+    derived = to_plain(fields)
+    keys = ("verdict", "evidence", *(_CAVEATS & derived.keys()), *stated)
+    return next((key for key in keys if key not in derived or stated.get(key) != derived[key]), None)
+
+
 def confirm_certificate(system: System, document: Mapping[str, Any]) -> list[Confirmed]:
     """Raises `Rejected` unless every stated verdict and figure follows from its proof and this model."""
     require(document.get("kind") == "model", "it is not a certificate for a model")
@@ -112,11 +122,8 @@ def confirm_certificate(system: System, document: Mapping[str, Any]) -> list[Con
             question = unanswered.pop(answer.claims)
             proof = None if answer.proof is None else from_plain(answer.proof, _rules(question).Proof)
             finding = confirm(question, proof)
-            derived = to_plain(result_fields(finding))
-            # Only stated fields are compared, so that a later release may derive more from the same proof.
-            for key in ("verdict", "evidence", *(_CAVEATS & derived.keys()), *answer.result):
-                stated = answer.result.get(key)
-                require(key in derived and stated == derived[key], f"its proof does not give {key} = {quoted(stated)}")
+            if (key := misstated(answer.result, result_fields(finding))) is not None:
+                raise Rejected(f"its proof does not give {key} = {quoted(answer.result.get(key))}")
         except (Rejected, TooLarge, RecursionError) as error:
             raise Rejected(f"claim {quoted(', '.join(answer.claims))}: {error}") from None
         confirmed.append((question, proof, finding))

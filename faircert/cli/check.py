@@ -7,12 +7,14 @@ import click
 
 from faircert.cli.common import (
     FILE,
+    certificate_option,
     claim_option,
     json_option,
     print_announcement,
     print_json,
     print_warnings,
     progress,
+    require_checked_option,
     scheduler_option,
     timeout_option,
 )
@@ -28,7 +30,7 @@ from faircert.verdicts import check
 @click.command("check")
 @click.argument("path", metavar="MODEL", type=FILE)
 @json_option
-@click.option("--certificate", type=FILE, metavar="FILE", help="Write a certificate that `faircert verify` confirms.")
+@certificate_option
 @click.option(
     "--witness", type=FILE, metavar="FILE.csv", help="Write the classifiers that break a claim, for everyone."
 )
@@ -36,7 +38,7 @@ from faircert.verdicts import check
 @claim_option
 @click.option("--engine", type=click.Choice(["auto", "smt"]), default="auto", help="smt hands the whole problem to z3.")
 @timeout_option
-@click.option("--require-checked", is_flag=True, help="Count a verdict that the checker cannot confirm as unknown.")
+@require_checked_option
 @click.option("--strict", is_flag=True, help="Treat warnings as errors.")
 @scheduler_option
 def command(

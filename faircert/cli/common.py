@@ -22,6 +22,12 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print one JS
 claim_option = click.option(
     "--claim", "claims", multiple=True, metavar="NAME", help="Only this claim. May be repeated."
 )
+certificate_option = click.option(
+    "--certificate", type=FILE, metavar="FILE", help="Write a certificate that `faircert verify` confirms."
+)
+require_checked_option = click.option(
+    "--require-checked", is_flag=True, help="Count a verdict that the checker cannot confirm as unknown."
+)
 scheduler_option = click.option("--scheduler", metavar="ADDRESS", help="Spread audits over this Dask cluster.")
 
 

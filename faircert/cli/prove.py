@@ -4,7 +4,15 @@ from pathlib import Path
 
 import click
 
-from faircert.cli.common import FILE, SECONDS, json_option, print_json, progress
+from faircert.cli.common import (
+    FILE,
+    SECONDS,
+    certificate_option,
+    json_option,
+    print_json,
+    progress,
+    require_checked_option,
+)
 from faircert.files.output import refuse_unwritable
 from faircert.lemmas import ProofResult, prove, verify_lemma
 from faircert.results import EXIT_CODES
@@ -13,14 +21,14 @@ from faircert.results import EXIT_CODES
 @click.command("prove")
 @click.argument("path", metavar="[LEMMA]", type=FILE, required=False)
 @json_option
-@click.option("--certificate", type=FILE, metavar="FILE", help="Write a certificate that `faircert verify` confirms.")
+@certificate_option
 @click.option(
     "--timeout",
     type=SECONDS,
     metavar="SECONDS",
     help="Stop searching after this long. By default each lemma gets 60 s.",
 )
-@click.option("--require-checked", is_flag=True, help="Count a verdict that the checker cannot confirm as unknown.")
+@require_checked_option
 def command(
     path: Path | None, as_json: bool, certificate: Path | None, timeout: float | None, require_checked: bool
 ) -> int:

@@ -161,11 +161,9 @@ class ProofResult(NoTruthValue):
             print_blocks(terminal, [tally(statements, self._conclusions)], indent=0)
 
     def __str__(self) -> str:
-        from faircert.report.terminal import recording_console
+        from faircert.report.terminal import recorded
 
-        terminal, buffer = recording_console()
-        self._print(terminal)
-        return buffer.getvalue().rstrip()
+        return recorded(self._print)
 
     def __repr__(self) -> str:
         return f"<ProofResult {self.verdict}" + (f", {self.evidence}>" if self.evidence else ">")

@@ -7,10 +7,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TypeAlias
 
-from faircert.checker import certificate as certificates
 from faircert.checker.lemma.certificate import confirm_certificate, issue
 from faircert.checker.lemma.proofs import Conclusion, Proof, Undecided, confirm, proved_among
-from faircert.files.documents import read_bytes
 from faircert.files.lemma.theories import read_theory
 from faircert.files.shipped import shipped_folder
 from faircert.lemmas.results import ProofResult
@@ -19,7 +17,7 @@ from faircert.model import clock
 from faircert.model.errors import InputError, Rejected, TooLarge, at, quoted
 from faircert.model.lemma import limits
 from faircert.model.lemma.statement import Statement, Theory
-from faircert.verdicts import CertificateLike, ExportFormat
+from faircert.verdicts import CertificateLike, ExportFormat, read_certificate, refuse_bad_timeout
 
 LemmaLike: TypeAlias = Lemma | str | os.PathLike[str]
 _EXPORT_SECONDS = 5.0
@@ -42,8 +40,7 @@ def prove(
     from faircert.search.lemma.decide import decide
     from faircert.solvers.smt import Solver
 
-    if timeout is not None and not timeout > 0:
-        raise InputError("the time limit must be positive", "Give a number of seconds.", "timeout")
+    refuse_bad_timeout(timeout)
     theory, path = _read(lemma)
     proofs: dict[str, Proof] = {}
     conclusions: dict[str, Conclusion] = {}
@@ -79,12 +76,7 @@ def _checked_only(conclusions: Mapping[str, Conclusion]) -> dict[str, Conclusion
 def verify_lemma(lemma: LemmaLike | None, certificate: CertificateLike) -> ProofResult:
     """Confirm a certificate without any solver, or raise `Rejected`. What it does not show as checked is unknown."""
     theory, _ = _read(lemma)
-    if isinstance(certificate, Mapping):
-        data = certificates.to_json(certificate)
-    else:
-        with at(certificate):
-            data = read_bytes(Path(certificate), limits.CERTIFICATE_BYTES)
-    confirmed, conclusions = confirm_certificate(theory, certificates.parse(data))
+    confirmed, conclusions = confirm_certificate(theory, read_certificate(certificate, limits.CERTIFICATE_BYTES))
     return ProofResult(theory, _checked_only(conclusions), confirmed)
 
 

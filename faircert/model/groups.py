@@ -14,8 +14,7 @@ from faircert.model import clock
 from faircert.model.choices import Choices
 from faircert.model.classifiers import Classifier, Promised
 from faircert.model.exact import Exact, Rows
-from faircert.model.linear import Row
-from faircert.model.numbers import ONE, ZERO
+from faircert.model.numbers import ONE
 from faircert.model.outcomes import Outcome
 from faircert.model.people import People
 from faircert.model.rates import Cells, Group, Rate, Scenario
@@ -150,21 +149,3 @@ class GroupClaim:
             if high is not low
         )
         return max(candidates, key=lambda candidate: candidate[0])
-
-    def linear_rows(self) -> Iterator[Row]:
-        """Each comparison as a limit on people's chances of `outcome`, whose excess is the amount over `high`.
-
-        For parity, and for preferred impact with a known baseline.
-        """
-        forms = {rate: rate.coefficients() for rate in self.rates if not rate.scenario.label}
-        known = {each: self.cells.totals(each.circuit.chances()) for each in self.scenarios if each.label}
-        for high, low in self.comparisons():
-            terms: dict[int, mpq] = {}
-            limit = self.tolerance
-            for rate, factor in ((high, self.factor), (low, -ONE)):
-                if rate in forms:
-                    for person, share in forms[rate].items():
-                        terms[person] = terms.get(person, ZERO) + factor * share
-                else:
-                    limit -= factor * rate.group.total(known[rate.scenario]) / rate.base
-            yield Row(terms, high=limit)

@@ -181,6 +181,14 @@ class Case:
         clock.tick()
         return found
 
+    def unproved(self, claims: Sequence[str], edit: Edit) -> list[str]:
+        """All of them, if the edit makes the model invalid."""
+        edited = variant(self.model, edit)
+        try:
+            return [claim for claim in claims if self.answer(edited, claim).verdict != "proved"]
+        except InputError:
+            return list(claims)
+
     def tester(self, claims: Iterable[str]) -> Callable[[Edit], bool]:
         """Whether an edit makes a valid model that proves these claims. The last to fail is asked first next time."""
         order = list(claims)

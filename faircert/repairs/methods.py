@@ -20,7 +20,7 @@ from faircert.repairs.edits import Edit, spelled
 from faircert.repairs.offers import Change, Refusal, Repair, Repairs
 from faircert.repairs.weakenings import Weakening, weakenings
 from faircert.repairs.writing import MODEL_FILE, edited_files
-from faircert.verdicts import ModelLike, as_model, check
+from faircert.verdicts import ModelLike, as_model, check, refuse_bad_timeout
 
 _WITH_UTILITY = ("scores", "randomize", "allocate")
 _UNCHANGED = Proposal(Edit(), "no change", ZERO, "change", "global", "Every claim is proved already.", ZERO)
@@ -43,8 +43,7 @@ def repair(
         raise unknown_name("method", method, METHODS)
     if utility is not None and method not in (None, *_WITH_UTILITY):
         raise InputError(f"the method {method} takes no utility", "Leave it out, or use scores, randomize or allocate.")
-    if timeout is not None and not timeout > 0:
-        raise InputError("the time limit must be positive", "Give a number of seconds.", "timeout")
+    refuse_bad_timeout(timeout)
     model = as_model(model)
     with at(model._path):
         names, formulas = _named(model, only), _formulas(model, utility)

@@ -171,11 +171,9 @@ class Repairs(NoTruthValue):
         print_repairs(terminal, self, weakenings=weakenings)
 
     def __str__(self) -> str:
-        from faircert.report.terminal import recording_console
+        from faircert.report.terminal import recorded
 
-        terminal, buffer = recording_console()
-        self._print(terminal)
-        return "\n".join(line.rstrip() for line in buffer.getvalue().splitlines())
+        return recorded(self._print)
 
     def __repr__(self) -> str:
         return f"<Repairs of a {self.verdict} model: {', '.join(self.repairs) or 'none'}>"

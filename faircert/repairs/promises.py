@@ -171,7 +171,7 @@ def _least_keepable(case: Case, part: Promised, demand: Demand, top: mpq) -> mpq
 
 
 def _unproved(case: Case, strictest: Edit) -> str:
-    left = [claim for claim in case.failing if not case.tester([claim])(strictest)]
+    left = case.unproved(case.failing, strictest)
     return f"even the strictest demand on every promised classifier leaves {claims_named(left)} unproved"
 
 

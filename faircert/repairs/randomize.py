@@ -106,7 +106,7 @@ def _even_shares(case: Case, chosen: Sequence[Slot]) -> Proposal:
 
     tops = {f"{slot.name}.{task}": ONE for slot in chosen for task in slot.tasks}
     if not holds(nothing := edit(dict.fromkeys(tops, ZERO))):
-        left = [claim for claim in claims if not case.tester([claim])(nothing)]
+        left = case.unproved(claims, nothing)
         raise NoRepair("not_found", f"even shares of 0 leave {claims_named(left)} unproved")
     levels = fill(tops, lambda levels: holds(edit(levels)))
     quality = (

@@ -8,10 +8,10 @@ from functools import cache
 
 from gmpy2 import mpq
 
-from faircert.model.circuit import Circuit
 from faircert.model.classifiers import Known
 from faircert.model.exact import Exact
 from faircert.model.outcomes import Outcome, Slot, substitute, won
+from faircert.model.wins import win_chances
 from faircert.repairs.case import Case, NoRepair, Proposal, joined
 from faircert.repairs.edits import Edit
 from faircert.repairs.linear.problem import Demands, Point, Term, View
@@ -60,7 +60,8 @@ def present_wins(case: Case, slot: Slot) -> dict[str, Exact]:
     """Each person's chance that each task gets the slot. An unknown tie-break counts as uniform."""
     if slot.rule == "any":
         slot = replace(slot, rule="weighted", weights=dict.fromkeys(slot.tasks, Exact.of(1)))
-    return {task: Circuit(won(slot, [task]), case.system.classifiers).chances() for task in slot.tasks}
+    scores = [case.system.classifiers[task].low for task in slot.tasks]
+    return dict(zip(slot.tasks, win_chances(slot, scores), strict=True))
 
 
 def task_features(case: Case, slot: Slot) -> list[Exact]:

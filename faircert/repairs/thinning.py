@@ -33,7 +33,7 @@ def thinning(case: Case) -> Proposal:
         # If thinning one presence leaves everyone the same, the other classifiers had scored them alike.
         if (len(usable[place]) == 1 or not flat[place]) and holds(proposals[place].edit):
             return proposals[place]
-    left = [claim for claim in case.claims if not case.tester([claim])(proposals[0].edit)]
+    left = case.unproved(case.claims, proposals[0].edit)
     raise NoRepair("not_found", f"thinning {listing(usable[0])} to the lowest rate does not prove {claims_named(left)}")
 
 

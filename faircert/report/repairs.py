@@ -95,15 +95,15 @@ def _refused(refusals: Mapping[str, Refusal], *, beside_repairs: bool) -> Iterat
 def _weakened(weakenings: Mapping[str, Weakening], failing: Sequence[str]) -> Iterator[Block]:
     headings = {"stretch": "Least stretch", "tolerance": "Least tolerance", "min_ratio": "Greatest min_ratio"}
     keys = [key for key in headings if any(getattr(each, key) is not None for each in weakenings.values())]
+    if not keys:
+        return
     rows = []
-    for name, each in weakenings.items() if keys else ():
+    for name, each in weakenings.items():
         cells = [_safe(key, getattr(each, key)) for key in keys]
-        rows.append(
-            [name + " (holds now)" * (name not in failing), *(cells if any(cells) else ["none found"] * len(keys))]
-        )
-    if rows:
-        yield "Not a repair, since it weakens the claim: what each claim would have to allow, one key at a time."
-        yield Grid(["Claim", *(headings[key] for key in keys)], rows)
+        label = name if name in failing else f"{name} (holds now)"
+        rows.append([label, *(cells if any(cells) else ["none found"] * len(keys))])
+    yield "Not a repair, since it weakens the claim: what each claim would have to allow, one key at a time."
+    yield Grid(["Claim", *(headings[key] for key in keys)], rows)
 
 
 def _safe(key: str, value: Fraction | float | None) -> str:

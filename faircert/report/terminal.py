@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import io
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from rich import box
 from rich.console import Console
@@ -27,11 +27,15 @@ def console(*, stderr: bool = False) -> Console:
     return terminal
 
 
-def recording_console() -> tuple[Console, io.StringIO]:
+def recorded(print_to: Callable[[Console], None]) -> str:
+    """What a function prints, as plain text."""
     buffer = io.StringIO()
-    return Console(
-        file=buffer, width=100, markup=False, emoji=False, highlight=False, color_system=None, force_jupyter=False
-    ), buffer
+    print_to(
+        Console(
+            file=buffer, width=100, markup=False, emoji=False, highlight=False, color_system=None, force_jupyter=False
+        )
+    )
+    return buffer.getvalue().rstrip()
 
 
 def print_verdict(terminal: Console, verdict: str, text: str) -> None:

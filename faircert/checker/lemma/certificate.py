@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from faircert.checker.certificate import FORMAT, from_plain, to_plain
+from faircert.checker.certificate import FORMAT, from_plain, misstated
 from faircert.checker.finding import Step, require
 from faircert.checker.lemma.proofs import Conclusion, Proof, confirm
 from faircert.model.errors import Rejected, TooLarge, quoted
@@ -41,11 +41,8 @@ def confirm_certificate(theory: Theory, document: Mapping[str, Any]) -> tuple[Ce
     for statement, answer in zip(theory.statements, certificate.answers, strict=True):
         try:
             conclusion = confirm(statement, answer.proof, conclusions)
-            derived = to_plain(conclusion.fields())
-            # Only stated fields are compared, so that a later release may derive more from the same proof.
-            for key in ("verdict", "evidence", *answer.result):
-                stated = answer.result.get(key)
-                require(key in derived and stated == derived[key], f"its proof does not give {quoted(key)} as stated")
+            if (key := misstated(answer.result, conclusion.fields())) is not None:
+                raise Rejected(f"its proof does not give {quoted(key)} as stated")
         except (Rejected, TooLarge, RecursionError) as error:
             raise Rejected(f"{quoted(statement.name)}: {error}") from None
         conclusions[statement.name] = conclusion

@@ -10,7 +10,8 @@ from gmpy2 import mpq
 from scipy.spatial.distance import cdist
 
 from faircert.model import clock
-from faircert.model.exact import Exact, Floats, Rows
+from faircert.model.enclosures import allowed_gaps
+from faircert.model.exact import Floats, Rows
 from faircert.model.individual import IndividualClaim
 from faircert.model.metrics import ColumnMetric, Metric
 from faircert.model.surd import enclose
@@ -54,8 +55,7 @@ class Pairs:
         us, vs = self.demands.people[np.array(pairs, dtype=np.intp).reshape(-1, 2).T]
         if any(metric.squared for metric, _ in self.allowance.weights):
             return [enclose(self.allowance.between(u, v)) for u, v in zip(us.tolist(), vs.tolist(), strict=True)]
-        distances = sum((metric.measure(us, vs) * weight for metric, weight in self.allowance.weights), Exact.of(0))
-        return [(each, each) for each in (distances * self.allowance.stretch + self.allowance.tolerance).tolist()]
+        return [(each, each) for each in allowed_gaps(self.allowance, us, vs).tolist()]
 
     @cached_property
     def _neighbours(self) -> tuple[Rows, Rows, Floats]:

@@ -11,11 +11,9 @@ import numpy as np
 from gmpy2 import mpq
 
 from faircert.model import clock
-from faircert.model.errors import InputError
 from faircert.model.exact import Exact, Floats
 from faircert.model.numbers import ONE, ZERO, show, spell
 from faircert.repairs.case import NoRepair, Optimum, claims_named
-from faircert.repairs.edits import variant
 from faircert.repairs.levels import round_down
 from faircert.repairs.linear.problem import Point, Problem, Term
 from faircert.repairs.linear.program import Program
@@ -207,9 +205,4 @@ def _is_short(problem: Problem, point: Point) -> bool:
 
 
 def _unproved(problem: Problem, point: Point) -> list[str]:
-    case, names = problem.demands.case, problem.demands.names
-    edited = variant(case.model, problem.edit(point))
-    try:
-        return [name for name in names if case.answer(edited, name).verdict != "proved"]
-    except InputError:
-        return names
+    return problem.demands.case.unproved(problem.demands.names, problem.edit(point))
