@@ -66,6 +66,8 @@ def _interrupt(number: int, _frame: object) -> NoReturn:
 def main() -> NoReturn:
     # Imports make many objects and little garbage. Looking for it early, and again on exit, takes about 0.15 s.
     gc.set_threshold(200_000)
+    # Once NumPy is imported, OpenBLAS's threads would spin for a tenth of a second on cores that we need.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
         signal.signal(signal.SIGINT, _interrupt)
     for stream in (sys.stdout, sys.stderr):

@@ -71,6 +71,16 @@ class Exact:
         return Exact(integers(int(value.numerator * (shared // value.denominator)) for value in values), shared)
 
     @staticmethod
+    def from_decimals(mantissas: Integers, places: Integers) -> Exact:
+        """Each mantissa over 10 to the power of its places."""
+        most = int(places.max(initial=0))
+        powers, shifts = integers(10**shift for shift in range(most + 1)), most - places.astype(np.intp)
+        if mantissas.dtype != object and (np.abs(mantissas) * powers.astype(float)[shifts]).max(initial=0) < 2.0**61:
+            # Only a zero can be shifted by more than 18 places and still fit.
+            return Exact(mantissas * np.minimum(powers, 10**18).astype(np.int64)[shifts], 10**most)
+        return Exact(mantissas * powers.astype(object)[shifts], 10**most)
+
+    @staticmethod
     def from_mask(mask: Mask) -> Exact:
         return Exact(mask.astype(np.int64))
 

@@ -10,6 +10,7 @@ from gmpy2 import mpq
 
 from faircert.core.exact import Exact, Floats, Rows
 from faircert.pairs.metrics import ColumnMetric, ListedMetric, Metric, Norm
+from faircert.pairs.threads import keep_freed_memory
 
 BEYOND = 2
 """Any length past the cap of 1 is as good as any other. This one is clear of rounding."""
@@ -18,11 +19,6 @@ STEEPEST = 4
 HEAVIEST = 2**100
 """Weights are clipped to this."""
 _WIDE = 2**10
-
-
-def keep_freed_memory() -> None:
-    """After one large array is freed, glibc keeps freed memory for reuse, and temporaries stop causing page faults."""
-    np.empty(30 * 2**20, dtype=np.uint8)
 
 
 def as_float(number: mpq) -> float:

@@ -9,6 +9,8 @@ from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from typing import Any, TypeAlias, TypeVar
 
+import numpy as np
+
 from faircert.core import clock
 
 Result = TypeVar("Result")
@@ -18,9 +20,18 @@ Executor: TypeAlias = Callable[[Callable[[Any, Any], Any], Any], AbstractContext
 """Takes `work`, and the data that all its tasks share."""
 
 
+def keep_freed_memory() -> None:
+    """After one large array is freed, glibc keeps freed memory for reuse, and temporaries stop causing page faults."""
+    np.empty(30 * 2**20, dtype=np.uint8)
+
+
+def cores() -> int | None:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+
+
 @contextmanager
 def on_threads(work: Callable[[Any, Any], Any], shared: Any) -> Iterator[Runner]:
-    pool = ThreadPoolExecutor(len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count())
+    pool = ThreadPoolExecutor(cores())
     try:
         yield lambda tasks: pool.map(lambda task: work(task, shared), tasks)
     finally:

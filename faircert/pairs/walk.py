@@ -18,8 +18,7 @@ from faircert.core.exact import Floats, Rows
 from faircert.pairs.problem import Worst, WorstPairProblem
 from faircert.pairs.screen import Screen
 from faircert.pairs.sifting import sift
-from faircert.pairs.space import keep_freed_memory
-from faircert.pairs.threads import executor, on_threads
+from faircert.pairs.threads import executor, keep_freed_memory, on_threads
 from faircert.pairs.tree import Blocks
 
 BLOCKS_AT_ONCE = 2**12

@@ -12,7 +12,7 @@ from second_checker import confirmed
 from support import command, load
 
 import faircert
-from faircert.files.tables import frames, joining, layout, series
+from faircert.files.tables import delimited, frames, joining, layout, packed, series
 
 FUNNEL = """
 [people]
@@ -56,7 +56,9 @@ def test_funnel_agrees_with_pandas(tmp_path, monkeypatch, is_long, prefix):
     if is_long:
         for module in (layout, frames, joining):
             monkeypatch.setattr(module, "MANY_ROWS", 4)
-        monkeypatch.setattr(series, "_FEW_SPELLINGS", 3)
+        monkeypatch.setattr(series, "FEW_SPELLINGS", 3)
+        monkeypatch.setattr(packed, "FEW_SPELLINGS", 3)
+        monkeypatch.setattr(delimited, "_MANY_CELLS", 4)
     rng = np.random.default_rng(len(prefix))
     ids = [f"{prefix}{n}" for n in rng.permutation(40)]
     applicants = pd.DataFrame({"applicant": ids[:35], "sex": rng.choice(["f", "m"], 35)})

@@ -249,8 +249,8 @@ def test_long_files_are_read_as_short_ones_are(read, monkeypatch, seed):
             return str(error)
 
     short = outcome()
-    for module in (delimited, layout):
-        monkeypatch.setattr(module, "MANY_ROWS", 4)
+    monkeypatch.setattr(layout, "MANY_ROWS", 4)
+    monkeypatch.setattr(delimited, "_MANY_CELLS", 4)
     assert outcome() == short
 
 

@@ -8,37 +8,39 @@ import io
 import itertools
 import re
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
 from faircert.core import limits
 from faircert.core.columns import Table
 from faircert.core.errors import InputError, quoted
-from faircert.files.tables.layout import HEAD_ROWS, MANY_ROWS, Header, Line, extent, find_header, table_from_lines
+from faircert.files.tables.layout import HEAD_ROWS, Line, extent, find_header, table_from_lines
 from faircert.files.tables.options import TableOptions
 from faircert.files.tables.sizes import refuse_oversized
+from faircert.files.tables.splitting import split
 
+_MANY_CELLS = 10_000
 _DELIMITERS = "\t;,|"
 """In order of preference, where two fit equally well: the rarer in ordinary text, the likelier to be meant."""
 
 
 def read_delimited(data: bytes, options: TableOptions) -> Table:
     data = _as_utf8(data, options.encoding)
-    line_count = data.count(b"\n")
+    line_count = int(np.count_nonzero(np.frombuffer(data, dtype=np.uint8) == ord("\n")))
     # Only roughly, so that a huge file is refused early. The rows themselves are counted once they are read.
     least_rows = line_count - (options.skip or 0) - (options.skip_footer or 0) - 2 * HEAD_ROWS
     refuse_oversized(least_rows, 1)
     delimiter = _delimiter(data, options)
-    if b'" ' in data:
+    if b'"' in data and b'" ' in data:
         data = re.sub(rb'"(?<!"") +(?=$|%b)' % re.escape(delimiter.encode()), b'"', data, flags=re.MULTILINE)
     head = list(itertools.islice(_lines(data, delimiter), (options.skip or 0) + HEAD_ROWS))
     header = find_header([row for _, row in head], options)
     refuse_oversized(least_rows, len(header.names))
-    if line_count * max(len(header.names), 2) >= 2 * MANY_ROWS and not options.skip_footer:
-        lines_above = head[header.rows - 1][0] if header.rows else 0
-        if table := _split_in_bulk(data, lines_above, line_count, delimiter, header):
-            return table
+    width = len(header.names)
+    if line_count * width >= _MANY_CELLS and width > 1 and delimiter != " " and not options.skip_footer:
+        start = sum(map(len, itertools.islice(io.BytesIO(data), head[header.rows - 1][0] if header.rows else 0)))
+        if found := split(data, start, delimiter, width):
+            return _without_blank_rows(Table(header.names, *found))
     return table_from_lines(header, itertools.islice(_lines(data, delimiter), header.rows, None), options)
 
 
@@ -101,40 +103,6 @@ def _fit(data: bytes, delimiter: str, options: TableOptions) -> tuple[bool, int,
     width = len(header.names)
     agreeing = sum(extent(row) <= width and len(row) >= extent(header.names) for row in head[header.rows :])
     return width > 1, agreeing, width, delimiter == "," and width == 1
-
-
-def _split_in_bulk(data: bytes, lines_above: int, line_count: int, delimiter: str, header: Header) -> Table | None:
-    """If no quoted cell holds a delimiter, a quote or a line end, reading is only splitting, which Polars does fast.
-
-    None for any other file, and for any irregular one, so that `csv` alone decides what those mean.
-    """
-    width, start = len(header.names), sum(map(len, itertools.islice(io.BytesIO(data), lines_above)))
-    if width == 1 or delimiter == " ":
-        return None
-    ending = data[-HEAD_ROWS:]
-    rows = line_count - lines_above + 1 - (len(ending) - len(ending.rstrip(b"\n")))
-    if data.count(delimiter.encode(), start) != rows * (width - 1):
-        return None
-    import polars as pl
-
-    from faircert.files.tables.series import series_column
-
-    schema = {str(index): pl.String for index in range(width)}
-    try:
-        frame = pl.read_csv(
-            data, has_header=False, skip_lines=lines_above, separator=delimiter, quote_char=None, schema=schema
-        ).head(rows)
-    except pl.exceptions.PolarsError:
-        return None
-    if frame.select(pl.any_horizontal(pl.all().str.len_bytes().max() > limits.CELL_CHARACTERS)).item():
-        return None
-    if data.find(b'"', start) >= 0:
-        if not frame.select(pl.all_horizontal(pl.all().str.contains('^(?:[^"]*| *"[^"]*")$').all())).item():
-            return None
-        frame = frame.select(pl.all().str.strip_chars(' "'))
-    with ThreadPoolExecutor() as pool:
-        columns = list(pool.map(series_column, frame))
-    return _without_blank_rows(Table(header.names, columns, len(frame)))
 
 
 def _without_blank_rows(table: Table) -> Table:

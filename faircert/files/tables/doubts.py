@@ -48,7 +48,7 @@ def _repeated_headers(table: Table) -> list[int]:
         return []
     same = np.ones(table.count, dtype=bool)
     for name, column in zip(table.names, table.columns, strict=True):
-        if not (same := same & column.matches(f"(?i:{_escaped(name)})")).any():
+        if not (same := same & column.holds({value_key(name)})).any():
             break
     return np.flatnonzero(same).tolist()
 
@@ -78,11 +78,6 @@ def _evidence(cells: Exact) -> int:
 
 def _digits(number: mpq) -> int:
     return len(re.sub("[^0-9]", "", spell(number)).strip("0"))
-
-
-def _escaped(text: str) -> str:
-    """For both Python's and Polars's regular expressions."""
-    return re.sub(r"[\\.+*?()|\[\]{}^$]", r"\\\g<0>", text)
 
 
 def _label(table: Table, row: int, fits: Callable[[str], object]) -> str | None:

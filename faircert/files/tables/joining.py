@@ -13,6 +13,7 @@ from faircert.core.columns import Column, Labels, Table, TextColumn, fold
 from faircert.core.errors import InputError, quoted
 from faircert.core.exact import Mask, Rows, combine
 from faircert.files.tables.layout import MANY_ROWS
+from faircert.files.tables.packed import PackedColumn, packed_codes
 from faircert.files.tables.sizes import refuse_oversized
 
 
@@ -69,10 +70,12 @@ def join(table: Table, other: Table, on: Mapping[str, str], missing: Collection[
 
 
 def _shared_codes(columns: Sequence[Column], count: int) -> Rows:
+    if len(packed := [column for column in columns if isinstance(column, PackedColumn)]) == len(columns):
+        return packed_codes(packed)
     if count >= MANY_ROWS:
         from faircert.files.tables.series import shared_codes
 
-        return shared_codes(columns)
+        return shared_codes([each.general if isinstance(each, PackedColumn) else each for each in columns])
     return Labels.of(column.keys[code] for column in columns for code in column.spellings.codes.tolist()).codes
 
 

@@ -14,6 +14,9 @@ from faircert.files.tables.sizes import refuse_oversized
 
 MANY_ROWS = 25_000
 """From here on, Polars repays the time that it takes to import."""
+FEW_ROWS = 64
+FEW_SPELLINGS = 4_000
+"""A long column with no more than this is held as codes."""
 HEAD_ROWS = 50
 """How many rows are looked at to find the header."""
 _BATCH = 2_000

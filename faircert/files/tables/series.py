@@ -13,10 +13,9 @@ import numpy as np
 import polars as pl
 
 from faircert.core.columns import SHORTEST_DECIMAL, Column, Labels, TextColumn, value_key
-from faircert.core.exact import Exact, Mask, Rows, combine, integers
+from faircert.core.exact import Exact, Mask, Rows, combine
+from faircert.files.tables.layout import FEW_ROWS, FEW_SPELLINGS
 
-_FEW_SPELLINGS = 4_000
-_FEW_ROWS = 64
 _SPACES = "".join(filter(str.isspace, map(chr, range(0x3001))))
 _DECIMAL = r"[+-]?(?:0|[1-9][0-9]{0,99})(?:\.[0-9]{0,99})?(?:[eE][+-]?[0-9]{1,2})?"
 _PRINTABLE_ASCII = "[ -~]*"
@@ -28,9 +27,9 @@ def series_column(cells: pl.Series) -> Column:
     """A column from text, where null is missing."""
     cells = cells.fill_null("").rename("cell")
     # The first rows often hold every spelling, which saves a pass over all of them.
-    padded = cells.head(2 * _FEW_SPELLINGS).unique(maintain_order=True)
-    if len(padded) > _FEW_SPELLINGS or (coded := cells.cast(pl.Enum(padded), strict=False)).has_nulls():
-        if len(padded) > _FEW_SPELLINGS or cells.approx_n_unique() > _FEW_SPELLINGS:  # type: ignore[operator]
+    padded = cells.head(2 * FEW_SPELLINGS).unique(maintain_order=True)
+    if len(padded) > FEW_SPELLINGS or (coded := cells.cast(pl.Enum(padded), strict=False)).has_nulls():
+        if len(padded) > FEW_SPELLINGS or cells.approx_n_unique() > FEW_SPELLINGS:  # type: ignore[operator]
             return SeriesColumn(cells.str.strip_chars(_SPACES).rechunk())
         padded = cells.unique(maintain_order=True)
         coded = cells.cast(pl.Enum(padded))
@@ -101,12 +100,7 @@ def _exact(decimals: pl.Series) -> Exact:
         mantissas = small.to_numpy()
     else:
         mantissas = np.fromiter(map(int, digits), dtype=object, count=len(digits))
-    most = int(places.max(initial=0))
-    if mantissas.dtype != object and (np.abs(mantissas) * 10.0 ** (most - places)).max(initial=0) < 2.0**61:
-        # Only a zero can be shifted by more than 18 places and still fit.
-        return Exact(mantissas * 10 ** np.minimum(most - places, 18), 10**most)
-    powers = integers(10**shift for shift in range(most + 1)).astype(object)
-    return Exact(mantissas * powers[most - places], 10**most)
+    return Exact.from_decimals(mantissas, places)
 
 
 def _short_decimals(cells: pl.Series) -> Exact | None:
@@ -117,7 +111,7 @@ def _short_decimals(cells: pl.Series) -> Exact | None:
     # A cell such as "nan" is no number, and one with a long exponent may have become 0.
     if not (largest := float(np.abs(floats).max())) < 1e15 or cells.str.contains("[eE][+-]?[0-9]{3}").any():
         return None
-    for part in (floats[:_FEW_ROWS], floats):
+    for part in (floats[:FEW_ROWS], floats):
         while ((mantissas := np.rint(part * 10.0**places)) / 10.0**places != part).any():
             places += 1
             if places > 15 or largest * 10.0**places >= 1e15:
@@ -152,7 +146,7 @@ class SeriesColumn(Column):
         return _labels(self._cells)
 
     def take(self, rows: Rows) -> Column:
-        if len(rows) <= _FEW_ROWS:
+        if len(rows) <= FEW_ROWS:
             return TextColumn(Labels.of(map(self.text, rows.tolist())))
         taken = SeriesColumn(self._cells.gather(rows))
         if "_keyed" in vars(self):
