@@ -213,7 +213,8 @@ class OverDomain:
         safe = Maximum(excess, problem.conditions, True)
         unmet = total(positive(-condition) for condition in dict.fromkeys(problem.conditions))
         failing = Maximum(unmet + 1 - positive(excess), (), True, [excess, *problem.conditions])
-        own = [term for (name, person), term in safe.variables.items() if not person and name[0] != "["]
+        columns = self.domain.columns
+        own = [term for (name, person), term in safe.variables.items() if not person and fold(name) in columns]
         terms, shares = read_terms(safe, known(proof, "terms boxes").get("terms", ())), {"safe": ZERO, "failing": ZERO}
         splits = [pick(terms, box["split"]) for box in proof["boxes"] if box.get("split") is not None]
         require(

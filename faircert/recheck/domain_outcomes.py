@@ -14,8 +14,8 @@ from typing import Any
 
 from .domain_formulas import Formulas, Symbol, constant, equal
 from .domain_terms import ALWAYS, NEVER, Term, Variable, atom, greater, lesser, positive, quotient, term, total
-from .rules import Json, Unknown, known, tick
-from .tables import cell_value
+from .rules import BadInput, Json, Unknown, known, tick
+from .tables import cell_value, fold
 
 Gate = Any
 
@@ -87,6 +87,8 @@ class Applicant(Formulas):
         self._known: dict[Gate, Term] = {True: ALWAYS, False: NEVER}
 
     def choose(self, name: str) -> Term:
+        if fold(f"[{name}]") in self.domain.columns:
+            raise BadInput(f"a column has the name of the open chance [{name}]")
         return self.choices.setdefault(name, atom("variable", (), Variable(f"[{name}]", self.person)))
 
     def needed(self, symbol: Symbol) -> Symbol:

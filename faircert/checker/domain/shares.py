@@ -50,7 +50,8 @@ class Sharing:
         unmet = total(positive(-condition) for condition in conditions)
         self.failing = Space(Maximisation(unmet + 1 - positive(excess), (), True, [excess, *conditions]))
         variables = self.safe.twins.variables
-        self.own = [term for (name, person), term in variables.items() if not person and name[0] != "["]
+        columns = claim.parts.domain.columns
+        self.own = [term for (name, person), term in variables.items() if not person and fold(name) in columns]
         """The first applicant's columns, which boxes split."""
         self.free = [term for term in variables.values() if term not in self.own]
 

@@ -65,7 +65,9 @@ class Applicant:
         return variable(column.variable(self.person if fold(column.name) in self._own else 0))
 
     def choose(self, name: str) -> Term:
-        """A free number from 0 to 1. The brackets keep its name apart from any column's."""
+        """A free number from 0 to 1. A point holds it by name, beside the columns."""
+        if fold(f"[{name}]") in self.parts.domain.columns:
+            raise InputError(f"column {quoted(f'[{name}]')} is named as the chance of {quoted(name)} is", "Rename one.")
         return self.choices.setdefault(name, variable(Variable(f"[{name}]", self.person, ZERO, ONE)))
 
     def formula(self, formula: Formula) -> Symbol:
