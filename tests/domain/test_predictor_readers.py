@@ -3,6 +3,7 @@
 import gzip
 import json
 import pickle
+import warnings
 from fractions import Fraction
 from functools import partial
 from pathlib import Path
@@ -26,6 +27,7 @@ from faircert import InputError
 from faircert.core.numbers import to_fraction, to_number
 from faircert.files.domain.predictors import parse_predictor, predictor_keys
 from faircert.files.tables import table_from_frame
+from faircert.learn import save_predictor
 from faircert.model.domain.predictor_columns import predict
 from faircert.model.domain.predictor_links import link_bounds
 from faircert.model.domain.predictors import Below, Network
@@ -275,6 +277,94 @@ def test_lightgbm_categories_that_belong_to_another_input():
     frame = pd.DataFrame({"code": Y + 1, "grade": pd.Categorical(FRAME.grade // 10, ordered=True)})
     with pytest.raises(InputError, match="which inputs its pandas categories belong to"):
         saved(lightgbm.LGBMClassifier(**LGB).fit(frame, Y, categorical_feature=["code"]))
+
+
+@pytest.mark.parametrize("over", ["people", "domain"])
+@pytest.mark.parametrize(
+    ("other", "notices"),
+    [
+        (pd.Categorical(Y + 1, [1, 2, 3], ordered=True), 1),
+        (pd.Categorical(Y + 1, [1, 2, 3]), 1),
+        (pd.Categorical(Y * 0 + 1, [1, 2, 3]), 1),
+        (Y * 3, 0),
+    ],
+    ids=["ordered", "undeclared", "never split on", "too large for a code"],
+)
+def test_lightgbm_categories_that_fit_another_input_are_noticed(other, notices, over, tmp_path):
+    code = FRAME.grade // 10 - 1
+    frame = pd.DataFrame({"code": code if notices else pd.Categorical(code + 1), "other": other})
+    trained = lightgbm.LGBMClassifier(**LGB).fit(frame, code == 1, categorical_feature=["code"])
+    trained.booster_.save_model(tmp_path / "risk.txt")
+    model = faircert.Model({"code": [1, 2], "other": [1, 2]} if over == "people" else None)
+    model.domain({"code": [1, 2], "other": [1, 2]})
+    model.predictor("risk", tmp_path / "risk.txt")
+    model.claim("it", None, kind="flip", score="risk", change=["code"], over=over)
+    assert any("If 'other' or any other input" in each for each in faircert.check(model).notices) == notices
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        saved(trained)
+    assert sum("If 'other' or any other input" in str(each.message) for each in caught) == notices
+
+
+def float32_applicants(seed):
+    random = np.random.default_rng(seed)
+    cells = {"sex": random.integers(2, size=201), "age": random.integers(18, 30, 201), "rate": random.random(201)}
+    frame = pd.DataFrame(cells).round(1).astype(np.float32)
+    return frame, (frame.sex + frame.age % 3 + 3 * frame.rate + random.normal(size=201) > 3).astype(int)
+
+
+def largest_error(text, frame, library, **keys):
+    """Beyond `rounding`, with each cell read as a table's is."""
+    predictor = read(text, **keys)
+    rows = [
+        [None if x == "nan" else to_number(x) for x in row]
+        for row in zip(*(frame[c].to_numpy().astype(str) for c in frame), strict=True)
+    ]
+    ranges = [(-mpq(99), mpq(99))] * len(getattr(predictor.body, "features", ()))
+    values = np.array([link_bounds(predictor.link, predictor.margin(row))[0] for row in rows], dtype=float)
+    return np.abs(values - library(frame)).max() - predictor.rounding(ranges)
+
+
+SCALERS = [
+    preprocessing.StandardScaler,
+    preprocessing.MinMaxScaler,
+    preprocessing.RobustScaler,
+    preprocessing.MaxAbsScaler,
+]
+
+
+@pytest.mark.parametrize("dtypes", [np.float32, {"age": np.int64}, np.float64], ids=["float32", "mixed", "float64"])
+@pytest.mark.parametrize("scaler", SCALERS)
+def test_xgboost_after_a_scaler_is_read_as_it_was_fitted(scaler, dtypes):
+    frame, labels = float32_applicants(1)
+    frame = frame.astype(dtypes).round(1)
+    pipeline = make_pipeline(scaler(), xgboost.XGBClassifier(**XGB)).fit(frame, labels)
+    assert largest_error(text := saved(pipeline), frame, prediction(pipeline)) <= 0
+    assert dtypes is not np.float64 or "float32" not in text
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_long_decimals_that_may_have_been_float32_give_a_warning(dtype):
+    frame = pd.DataFrame(np.random.default_rng(0).normal(5, size=(len(Y), 2)), columns=["a", "b"], dtype=dtype)
+    pipeline = make_pipeline(preprocessing.StandardScaler(), xgboost.XGBClassifier(**XGB)).fit(frame, Y)
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        saved(pipeline)
+    assert any("float32 columns" in str(each.message) for each in caught) == (dtype == "float32")
+
+
+@pytest.mark.parametrize(
+    ("scaler", "position"), [*zip(SCALERS, [8, 0, 6, 9], strict=True), (SCALERS[0], 10), (None, 6), (None, 9)]
+)
+def test_a_model_fitted_on_float64_may_be_given_float32(scaler, position, tmp_path):
+    frame, labels = float32_applicants(position)
+    frame.loc[::9, "rate"] = np.nan if scaler else 0.5
+    steps = [SimpleImputer(add_indicator=True), scaler()] if scaler else []
+    pipeline = make_pipeline(*steps, ESTIMATORS[position]).fit(frame.astype(float).round(1), labels)
+    save_predictor(pipeline, tmp_path / "risk.json", dtype="float32")
+    text = (tmp_path / "risk.json").read_text()
+    rows = probes(read(text), frame.astype(float))
+    rows = rows if scaler else rows.dropna()
+    # The library gets the float32 nearest to each cell.
+    assert largest_error(text, rows, lambda rows: prediction(pipeline)(rows.astype(np.float32))) <= 0
 
 
 @pytest.mark.parametrize("over", ["people", "domain"])

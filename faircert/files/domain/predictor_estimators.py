@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import math
+import warnings
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from faircert.core.errors import InputError
 from faircert.core.numbers import to_number
-from faircert.files.domain.predictor_folding import folded
+from faircert.files.domain.predictor_folding import as_fitted, folded
 from faircert.files.domain.predictor_format import (
     Number,
     Split,
@@ -29,7 +30,7 @@ from faircert.files.domain.predictor_format import (
     numeric_split,
     spelled,
 )
-from faircert.files.domain.predictor_lightgbm import read_lightgbm
+from faircert.files.domain.predictor_lightgbm import doubts, read_lightgbm
 from faircert.files.domain.predictor_pipelines import Derived, Raw, steps_of, transformed
 from faircert.files.domain.predictor_xgboost import read_xgboost
 from faircert.model.domain.predictor_links import Link
@@ -71,21 +72,39 @@ def library_of(estimator: Any) -> str:
     return type(estimator).__module__.partition(".")[0]
 
 
-def read_estimator(estimator: Any, pos_label: Any = None) -> StoredPredictor:
+def read_estimator(estimator: Any, pos_label: Any = None, dtype: str | None = None) -> StoredPredictor:
+    """`dtype` is that of the numbers that it will be given. None is as in training, as far as the estimator shows."""
+    if dtype not in (None, "float32", "float64"):
+        raise InputError(f"the dtype is {dtype!r}", 'Give "float32" or "float64".')
     *steps, last = steps_of(estimator) or [estimator]
     model = _last_step(last, pos_label)
     first = [*steps, last][0]
-    if not steps and library_of(last) != "sklearn":
+    if steps or library_of(last) == "sklearn":
+        names = getattr(first, "feature_names_in_", [""] * first.n_features_in_)
+    elif dtype == "float32":
+        names = [each.name for each in model.inputs]
+    else:
         return model
-    names = getattr(first, "feature_names_in_", [""] * first.n_features_in_)
     inputs = [StoredInput(str(name), numeric=False) for name in names]
-    columns = transformed(steps, [Raw(position) for position in range(len(inputs))], inputs)
+
+    def given(single: bool) -> list[Derived]:
+        return transformed(steps, [Raw(position, single=single) for position in range(len(inputs))], inputs)
+
+    columns = given(dtype == "float32" and not model.layers)
+    fitted_single = dtype is None and any(column.fitted_single for column in columns)
+    at_values = dtype is None and library_of(last) == "xgboost" and getattr(last, "tree_method", None) != "exact"
+    if model.layers:
+        model.bits = 32 if fitted_single or dtype == "float32" else model.bits
+    elif fitted_single or at_values:
+        columns = as_fitted(model, columns, given(True), at_values)
     if getattr(last, "_preprocessor", None) is not None:
         # HistGradientBoosting encodes its categorical columns itself, and puts them first.
         encoder, chosen = last._preprocessor.named_transformers_["encoder"], last.is_categorical_
         categorical: list[Derived] = [columns[position] for position in np.flatnonzero(chosen)]
         columns = transformed([encoder], categorical, inputs) + [columns[at] for at in np.flatnonzero(~chosen)]
-    return folded(model, columns, inputs)
+    stored = folded(model, columns, inputs)
+    stored.source += " on float32 columns" * any(column.single for column in columns)
+    return stored
 
 
 def _last_step(estimator: Any, pos_label: Any) -> StoredPredictor:
@@ -109,7 +128,9 @@ def _last_step(estimator: Any, pos_label: Any) -> StoredPredictor:
         booster = estimator if name == "Booster" else estimator.get_booster()
         model = read_xgboost(json.loads(booster.save_raw("json")))
     elif library == "lightgbm":
-        model = read_lightgbm((estimator if name == "Booster" else estimator.booster_).model_to_string())
+        model = read_lightgbm(text := (estimator if name == "Booster" else estimator.booster_).model_to_string())
+        for doubt in doubts(text):
+            warnings.warn(doubt, stacklevel=4)
     else:
         read = _linear if name in _LINEAR else _perceptron if name.startswith("MLP") else _boosting
         model = read(estimator)

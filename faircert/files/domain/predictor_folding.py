@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import math
 import operator
+import warnings
 from collections.abc import Sequence
+from dataclasses import replace
 
 import msgspec
 import numpy as np
@@ -27,7 +29,7 @@ from faircert.files.domain.predictor_format import (
     numeric_split,
     with_own_route,
 )
-from faircert.files.domain.predictor_pipelines import Derived, Encoded, Raw
+from faircert.files.domain.predictor_pipelines import Derived, Encoded, Raw, to_single
 
 
 def folded(model: StoredPredictor, columns: Sequence[Derived], inputs: list[StoredInput]) -> StoredPredictor:
@@ -41,6 +43,48 @@ def folded(model: StoredPredictor, columns: Sequence[Derived], inputs: list[Stor
         )
     builder = _trees(model, columns, zeros_are_missing=model.source == "XGBoost")
     return msgspec.structs.replace(model, inputs=inputs, tests=list(builder.tests), trees=builder.trees)
+
+
+def as_fitted(model: StoredPredictor, wide: list[Derived], narrow: list[Derived], at_values: bool) -> list[Derived]:
+    """Each column as it was in training, given what the steps make of float64 inputs and of float32 ones.
+
+    StandardScaler keeps no record of that. But where trees split `at_values` seen in training, the thresholds do: short
+    decimals land exactly on them in the right arithmetic, and a last bit off, perhaps on the wrong side, in another.
+    """
+    limits: dict[int, list[float]] = {}
+    for test in model.tests if at_values else ():
+        if test.at_most is not None:
+            limits.setdefault(test.input, []).append(test.at_most)
+    columns = [b if a.fitted_single else a for a, b in zip(wide, narrow, strict=True)]
+    may_be_single = []
+    for at, own in limits.items():
+        if (column := wide[at]).fitted_single or not (column.steps if isinstance(column, Raw) else narrow[at].single):
+            continue
+        best = _landings(column, own)
+        # In the second reading the input is float32, and a wider column beside it makes the scaler work in float64.
+        for reading in (narrow[at], replace(column, single=True)):
+            if (found := _landings(reading, own)) > best and 2 * len(found) >= len(own):
+                columns[at], best = reading, found
+        if 2 * len(best) < len(own):
+            may_be_single.append(len(_landings(narrow[at], own, short=False)) == len(own))
+    if may_be_single and all(may_be_single):
+        warnings.warn(
+            "the scaler does not record whether it is given float32 columns, and XGBoost splits some rows otherwise if "
+            'so. They are taken to be float64: say which with save_predictor(…, dtype="float32") or "float64"',
+            stacklevel=4,
+        )
+    return columns
+
+
+def _landings(column: Derived, limits: list[float], short: bool = True) -> set[float]:
+    """The thresholds just above these limits on which some input lands. A short one is whole, or has four digits."""
+    if isinstance(column, Raw):
+        inputs = np.nan_to_num(_last_inputs(column, limits), posinf=0, neginf=0)
+        places = max(0, 3 - int(math.log10(max(1, *abs(inputs)))))
+        values = column.scaled(inputs.round(places) if short else np.nextafter(inputs, np.inf))
+    else:
+        values = column.values
+    return set(to_single(values).tolist()) & set(to_single(np.nextafter(limits, np.inf)).tolist())
 
 
 def _restrict(input: StoredInput, column: Derived, taken: StoredInput) -> None:
@@ -115,7 +159,7 @@ def _trees(model: StoredPredictor, columns: Sequence[Derived], zeros_are_missing
             continue
         lasts = _last_inputs(column, [test.at_most or 0 for test in tests])
         if skips_zeros:
-            stored = Raw(column.input, column.steps[: column.dense_steps])
+            stored = replace(column, steps=column.steps[: column.dense_steps])
             below_zero, up_to_zero = _last_inputs(stored, [-math.ulp(0), 0])
             zeros[position] = below_zero, up_to_zero
         for test, last in zip(tests, lasts, strict=True):
@@ -141,7 +185,7 @@ def _trees(model: StoredPredictor, columns: Sequence[Derived], zeros_are_missing
 def _last_inputs(column: Raw, limits: list[float]) -> list[float]:
     """For each limit, the largest float that the scalers take to at most it."""
     bounds = np.array(limits, dtype=np.float64)
-    lasts = last_passing(lambda x: column.scaled(x) <= bounds, len(bounds)) if column.steps else bounds
+    lasts = last_passing(lambda x: column.scaled(x) <= bounds, len(bounds)) if column.steps or column.single else bounds
     return list(lasts.tolist())
 
 

@@ -5,8 +5,10 @@ from __future__ import annotations
 import json
 import math
 import re
+from collections.abc import Iterator
 from functools import partial
 
+from faircert.core.columns import plain_number
 from faircert.core.errors import InputError, quoted
 from faircert.core.numbers import to_number
 from faircert.files.domain.predictor_format import (
@@ -34,6 +36,7 @@ _ZERO = 1.0000000180025095e-35
 """LightGBM reads every number up to this size as 0."""
 _ZEROS = (math.nextafter(-_ZERO, -1), _ZERO)
 _CATEGORICAL, _DEFAULT_LEFT, _ZERO_IS_MISSING, _NAN_IS_MISSING = 1, 2, 4, 8
+_NAME_THEM = "Name exactly the frame's categorical columns in categorical_feature, or train on their codes."
 
 
 def read_lightgbm(text: str) -> StoredPredictor:
@@ -79,22 +82,56 @@ def _inputs(header: dict[str, str], rest: str) -> tuple[list[StoredInput], dict[
     """The inputs, and the categories of those that were categorical columns of a pandas frame."""
     names = header["feature_names"].split(" ")
     inputs = [StoredInput("" if name == f"Column_{position}" else name) for position, name in enumerate(names)]
-    listed = re.search(r"^pandas_categorical:(.*)", rest, re.MULTILINE)
-    columns = (json.loads(listed[1]) if listed else None) or []
+    columns, positions = _categories(rest)
     if not columns:
         return inputs, {}
     # The file does not say which columns these lists belong to, unless they are exactly the categorical inputs.
-    declared = re.search(r"^\[categorical_feature: ([\d,]+)\]", rest, re.MULTILINE)
-    positions = sorted(map(int, declared[1].split(","))) if declared else []
     seen = header["feature_infos"].split(" ")
     if len(positions) != len(columns) or not all(map(partial(_fits, seen), positions, map(len, columns))):
         raise InputError(
             "the file does not say which inputs its pandas categories belong to, as happens with ordered categories",
-            "Name exactly the frame's categorical columns in categorical_feature, or train on their codes.",
+            _NAME_THEM,
         )
     for position in positions:
         inputs[position].numeric = False
     return inputs, {at: category_keys(names[at], each) for at, each in zip(positions, columns, strict=True)}
+
+
+def _categories(rest: str) -> tuple[list[list[object]], list[int]]:
+    """Those of each categorical column of the frame, in order, and the inputs that the trees treat as categorical."""
+    listed = re.search(r"^pandas_categorical:(.*)", rest, re.MULTILINE)
+    declared = re.search(r"^\[categorical_feature: ([\d,]+)\]", rest, re.MULTILINE)
+    columns = (json.loads(listed[1]) if listed else None) or []
+    return columns, sorted(map(int, declared[1].split(","))) if declared else []
+
+
+def doubts(text: str) -> Iterator[str]:
+    """For a file that `read_lightgbm` accepts, a notice if its pandas categories fit other inputs as well.
+
+    Only categories that are numbers can be misplaced in silence: text is refused by a numeric input, and its absence
+    from a categorical one is noticed.
+    """
+    body, _, rest = text.partition("\nend of trees")
+    header, (columns, positions) = _fields(body.partition("\nTree=")[0]), _categories(rest)
+    if all(plain_number(str(each)) is None for categories in columns for each in categories):
+        return
+    names, seen = (header[key].split(" ") for key in ("feature_names", "feature_infos"))
+
+    # A numeric input is recorded as [least:most], and a categorical one as its codes and -1.
+    marks = [set(each[1:-1].split(":")) if each.startswith("[") else set(each.split(":")) - {"-1"} for each in seen]
+    # The lists are in the order of the inputs. For each way to place those so far: the next input, and one undeclared.
+    ways = {(0, -1)}
+    for categories in columns:
+        codes = {"none", *map(str, range(len(categories)))}
+        places = [at for at, own in enumerate(marks) if own <= codes]
+        firsts = {other >= 0: (start, other) for start, other in sorted(ways, reverse=True)}.values()
+        ways = {(at + 1, other if at in positions else at) for start, other in firsts for at in places if at >= start}
+    if (other := max((other for _, other in ways), default=-1)) >= 0:
+        yield (
+            "LightGBM does not record which inputs were pandas categories, and they are taken to be exactly "
+            f"{', '.join(quoted(names[at]) for at in positions)}. If {quoted(names[other])} or any other input was "
+            f"one, the model is misread and no verdict on it holds. {_NAME_THEM}"
+        )
 
 
 def _fits(seen: list[str], position: int, count: int) -> bool:

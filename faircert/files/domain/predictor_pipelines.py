@@ -30,6 +30,12 @@ Step = tuple[Callable[[Any, Any], Any], float]
 """An operation with a constant. Each keeps the order of numbers, in floats too."""
 
 
+def to_single(numbers: Any, _: float = 0.0) -> Any:
+    """An operation in float32 is the one in float64 and then this: rounding twice does no harm at these widths."""
+    with np.errstate(over="ignore"):
+        return np.float32(numbers).astype(np.float64)
+
+
 @dataclass(frozen=True, eq=False)
 class Raw:
     """An input, with `fill` in place of a missing cell, after some scaling."""
@@ -43,8 +49,13 @@ class Raw:
     """How many of the steps came before it was stored in a sparse matrix, which leaves its zeros out."""
     stores_zeros: bool = False
     """Whether an imputer wrote zeros into that matrix, which are then not left out."""
+    single: bool = False
+    """Whether the input is given as float32."""
+    fitted_single: bool = False
+    """Whether a scaler records that it was fitted on float32."""
 
     def scaled(self, numbers: Any) -> Any:
+        numbers = to_single(numbers) if self.single else numbers
         for operation, constant in self.steps:
             numbers = operation(numbers, constant)
         return numbers
@@ -59,6 +70,9 @@ class Encoded:
     values: Floats
     sparse: bool = False
     stores_zeros: bool = False
+    single: bool = False
+    """Whether it is float32, as an imputer's indicator beside float32 columns is."""
+    fitted_single: bool = False
 
 
 Derived = Raw | Encoded
@@ -90,7 +104,7 @@ def transformed(steps: Sequence[Any], columns: list[Derived], inputs: list[Store
         kind = type(step)
         if kind in _SCALERS:
             _refuse(step, clip=getattr(step, "clip", False))
-            columns = _scaled(columns, _SCALERS[kind](step))
+            columns = _scaled(step, columns)
         elif kind in (preprocessing.OneHotEncoder, preprocessing.OrdinalEncoder, preprocessing.TargetEncoder):
             columns = _encoded(step, columns, inputs)
         elif kind is SimpleImputer:
@@ -126,16 +140,30 @@ _SCALERS: dict[type, Callable[[Any], list[tuple[Any, Any]]]] = {
 }
 
 
-def _scaled(columns: list[Derived], operations: list[tuple[Any, Any]]) -> list[Derived]:
-    results = []
+def _are_single(columns: list[Derived]) -> bool:
+    """One float64 column makes the whole array float64."""
+    return all(
+        each.single and (isinstance(each, Encoded) or not each.steps or each.steps[-1][0] is to_single)
+        for each in columns
+    )
+
+
+def _scaled(step: Any, columns: list[Derived]) -> list[Derived]:
+    operations, single, results = _SCALERS[type(step)](step), _are_single(columns), list[Derived]()
+    fitted_single = any(constants.dtype == np.float32 for _, constants in operations)
     for position, column in enumerate(columns):
+        own: list[Step] = []
         for operation, constants in operations:
-            constant = float(constants[position])
-            if not math.isfinite(constant):
+            if not math.isfinite(constant := constants[position]):
                 raise not_modelled("a scaler that was fitted on an empty column", "Leave the column out.")
             if column.sparse and operation is operator.truediv:
                 # scikit-learn multiplies a sparse matrix by the reciprocal.
                 operation, constant = operator.mul, 1 / constant
+            elif single and type(step) is preprocessing.StandardScaler:
+                constant = to_single(constant)
+            own += [(operation, float(constant)), *[(to_single, 0.0)] * single]
+        column = replace(column, fitted_single=column.fitted_single or fitted_single)
+        for operation, constant in own:
             if isinstance(column, Raw):
                 column = replace(
                     column, steps=(*column.steps, (operation, constant)), fill=operation(column.fill, constant)
@@ -151,7 +179,7 @@ def _scaled(columns: list[Derived], operations: list[tuple[Any, Any]]) -> list[D
 def _imputed(step: Any, columns: list[Derived]) -> list[Derived]:
     if not pd.isna(step.missing_values):
         raise not_modelled(f"a SimpleImputer with missing_values={quoted(step.missing_values)}", "Use NaN.")
-    results: list[Derived] = []
+    results, single = list[Derived](), _are_single(columns)
     for column, fill in zip(columns, step.statistics_, strict=True):
         if fill is None:
             raise not_modelled("None as a value that SimpleImputer does not fill in", _ONLY_NAN)
@@ -160,7 +188,7 @@ def _imputed(step: Any, columns: list[Derived]) -> list[Derived]:
         if isinstance(column, Encoded) and (gaps := np.isnan(column.values)).any():
             column = replace(column, values=np.where(gaps, float(fill), column.values))
         elif isinstance(column, Raw) and pd.isna(column.fill):
-            column = replace(column, fill=fill)
+            column = replace(column, fill=to_single(fill) if single and isinstance(fill, float) else fill)
         else:
             results.append(column)
             continue
@@ -169,7 +197,8 @@ def _imputed(step: Any, columns: list[Derived]) -> list[Derived]:
         if isinstance(column, Encoded):
             results.append(replace(column, values=np.isnan(column.values).astype(np.float64)))
         else:
-            results.append(Encoded(column.input, [], np.array([0.0, pd.isna(column.fill)]), column.sparse))
+            values = np.array([0.0, pd.isna(column.fill)])
+            results.append(Encoded(column.input, [], values, column.sparse, single=single))
     return results
 
 

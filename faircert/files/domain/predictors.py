@@ -6,7 +6,7 @@ import hashlib
 import json
 import os
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
@@ -21,7 +21,7 @@ from faircert.core.numbers import ONE, to_number
 from faircert.files.documents import Document, Number, Section, read_bytes, validate
 from faircert.files.domain.predictor_exact import exact_body, exact_inputs
 from faircert.files.domain.predictor_format import StoredPredictor, damaged
-from faircert.files.domain.predictor_lightgbm import read_lightgbm
+from faircert.files.domain.predictor_lightgbm import doubts, read_lightgbm
 from faircert.files.domain.predictor_onnx import read_onnx
 from faircert.files.domain.predictor_xgboost import read_xgboost
 from faircert.model.domain.predictor_columns import predict
@@ -84,12 +84,15 @@ def read_predictors(
             formulas = _formulas(section, file.stored, values_of, columns)
             with at(section.file):
                 predictors[name] = exact_predictor(name, formulas, file.stored, section)
+            if file.text.lstrip().startswith("tree"):
+                predictors[name] = replace(predictors[name], doubts=[f"{quoted(name)}: {x}" for x in doubts(file.text)])
     return predictors
 
 
-def unmatched_categories(predictors: Mapping[str, Predictor], domain: Domain) -> Iterator[str]:
-    """A notice for each input that is given a column of the domain with none of its categories."""
+def category_notices(predictors: Mapping[str, Predictor], domain: Domain) -> Iterator[str]:
+    """What a file leaves in doubt, and each input that is given a column of the domain with none of its categories."""
     for predictor in predictors.values():
+        yield from predictor.doubts
         for position, formula in enumerate(predictor.formulas):
             for column in domain.columns.values() if position in predictor.categories else ():
                 if fold(formula) in (fold(column.name), fold(f"col({column.name!r})")):

@@ -12,7 +12,7 @@ from faircert.files.context import Context
 from faircert.files.domain.claims import needs_domain, read_domain_claim
 from faircert.files.domain.columns import read_domain
 from faircert.files.domain.parts import read_parts
-from faircert.files.domain.predictors import as_columns, read_predictors, unmatched_categories
+from faircert.files.domain.predictors import as_columns, category_notices, read_predictors
 from faircert.files.schema import ModelFile
 from faircert.model.people import Formula, People
 
@@ -33,7 +33,7 @@ def read_domain_sections(model: ModelFile, context: Context) -> dict[str, Questi
     people.computed.update(as_columns(context.predictors, context.warnings.notice))
     if domain is None:
         return {}
-    for text in unmatched_categories(context.predictors, domain):
+    for text in category_notices(context.predictors, domain):
         context.warnings.notice(text)
     for name, formula in domain.derived.values():
         if not people.has(name):

@@ -34,6 +34,8 @@ _SLACK = 2.0**-46
 
 def predict(predictor: Predictor, notice: Callable[[str], None], people: People) -> Value:
     inputs, faults = [], list[Fault]()
+    for text in predictor.doubts:
+        notice(text)
     for position, (formula, input) in enumerate(zip(predictor.formulas, predictor.inputs, strict=True), 1):
         with at(f"predictors.{predictor.name}: input {position}"):
             what = f"the input {quoted(input.name or formula)} of {quoted(predictor.name)}"

@@ -233,6 +233,8 @@ class Predictor:
     """The unit roundoff of the library's sums: 2⁻²⁴ or 2⁻⁵³."""
     source: str
     """For results, such as "XGBoost, the best 37 of 50 trees"."""
+    doubts: Sequence[str] = ()
+    """Notices of what its file could also mean."""
 
     @cached_property
     def categories(self) -> dict[int, set[str]]:
