@@ -21,8 +21,7 @@ from faircert.model.outcomes import coin
 from faircert.repairs.case import Case, NoRepair, Proposal, claims_named
 from faircert.repairs.edits import Edit, operand, unused_column
 from faircert.repairs.linear.problem import Demands, Point, RepairProblem, Term
-from faircert.repairs.linear.program import Program
-from faircert.repairs.linear.solving import Found, local_optimum, optimum
+from faircert.repairs.linear.solving import Found, local_optimum, optimum, program_for
 from faircert.repairs.queues import evened
 from faircert.repairs.shrinking import Shrunk, rewritten_scores, shrink
 from faircert.report.blocks import listing
@@ -86,7 +85,9 @@ def _provided(proposal: Proposal, unchanged: list[str]) -> Proposal:
 def _changing(case: Case, names: list[str]) -> Proposal:
     present = {name: case.system.classifiers[name].low for name in names}
     problem = _problem(case, present)
-    baseline = shrink(case, present, {name: case.mean(p) for name, p in present.items()}, problem.demands.names)
+    baseline = shrink(
+        case, present, {name: case.mean(p) for name, p in present.items()}, problem.demands.names, problem
+    )
     best = _best(case, problem, present, baseline)
     if baseline is None:
         return best
@@ -103,7 +104,7 @@ def _best(case: Case, problem: RepairProblem, present: Mapping[str, Exact], base
         if not case.utility and not any(claim.name in case.failing for claim in problem.demands.claims):
             raise NoRepair("not_found", "a linear program would see nothing to change")
         if problem.is_linear():
-            found = optimum(Program(problem, problem.start, linear=True), f"scores for {listing(list(present))}")
+            found = optimum(program_for(problem, problem.start, linear=True), f"scores for {listing(list(present))}")
             found = _nearest_as_useful(problem, found) if case.utility else found
         else:
             found = _local_optimum(problem, baseline, None if shrunk is None else shrunk.cost)
@@ -137,7 +138,7 @@ def _nearest_as_useful(problem: RepairProblem, found: Found) -> Found:
         highs=list(map(Exact.where, free, problem.highs, found.point)),
     )
     with suppress(NoRepair, clock.OutOfTime):
-        return replace(found, point=optimum(Program(nearest, nearest.start, linear=True), "scores").point)
+        return replace(found, point=optimum(program_for(nearest, nearest.start, linear=True), "scores").point)
     return found
 
 
@@ -209,7 +210,7 @@ def _one_at_a_time(problem: RepairProblem) -> Iterator[Found]:
         )
         if (alone := replace(problem, lows=lows, highs=highs)).is_linear():
             with suppress(NoRepair):
-                yield optimum(Program(alone, alone.start, linear=True), "scores").with_bound(None)
+                yield optimum(program_for(alone, alone.start, linear=True), "scores").with_bound(None)
 
 
 def _by_shrinking(

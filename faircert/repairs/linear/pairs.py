@@ -3,19 +3,17 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property, partial, reduce
 
 import numpy as np
-from gmpy2 import mpq
 
 from faircert.core.exact import Exact, Floats, Rows
-from faircert.core.surd import enclose
 from faircert.model.individual.claim import IndividualClaim
 from faircert.model.selection.enclosures import allowed_gaps
 from faircert.pairs.envelope import Envelope
 from faircert.pairs.metrics import ColumnMetric, Metric
-from faircert.repairs.linear.problem import Demands
+from faircert.repairs.linear import kernel
 from faircert.search.broken_pairs import float_bounds, in_blocks
 from faircert.solvers.highs import to_float
 
@@ -30,16 +28,35 @@ _JOINS: dict[str, np.ufunc] = {"l1": np.add, "l2": np.hypot, "max": np.maximum}
 class Pairs:
     """The types of people in one claim. Floats only suggest pairs; a repair is proved on all of them later."""
 
-    def __init__(self, claim: IndividualClaim, demands: Demands) -> None:
-        self.lipschitz, self.demands = claim.lipschitz, demands
-        self.types: Rows = np.unique(demands.types[claim.rows])
-        self._people = demands.people[self.types]
+    def __init__(self, claim: IndividualClaim, types: Rows, people: Rows) -> None:
+        """`types` has everyone's type, and `people` one person of each."""
+        self.lipschitz, self._count, self._examples = claim.lipschitz, len(types), people
+        self.types: Rows = np.unique(types[claim.rows])
+        self._people = people[self.types]
         self._places = {m: self._embedded(m) for m, _ in claim.lipschitz.weights if isinstance(m, ColumnMetric)}
 
-    def broken(self, chances: Floats, margin: float, *, among_all: bool) -> list[tuple[int, int]]:
-        """For each type, the few others from whom it is steepest. They often imply the rest."""
-        values, found = chances[self.types], set()
-        blocks = self._blocks(self._suspects(values), np.arange(len(values))) if among_all else [self._neighbours]
+    def broken(self, chances: Floats, margin: float = 0.0) -> Rows:
+        """For each type, the few others from whom it is steepest, which often imply the rest. The higher is first."""
+        values = chances[self.types]
+        if tree := self._tree:
+            found = tree.pairs(values, margin, _NOISE)
+        elif not (found := self._steepest(values, margin, [self._neighbours])).size:
+            found = self._steepest(values, margin, self._blocks(self._suspects(values), np.arange(len(values))))
+        return self.types[found]
+
+    @cached_property
+    def _tree(self) -> kernel.Steepest | None:
+        metric, *others = self.lipschitz.rates or [None]
+        if others or not isinstance(metric, ColumnMetric) or not metric.columns() or not kernel.compiled():
+            return None
+        points = np.array(
+            [*self._places[metric], *(codes[self._people] for codes, _ in metric.categories)], dtype=float
+        )
+        rate, tolerance = to_float(self.lipschitz.rates[metric]), to_float(self.lipschitz.tolerance)
+        return kernel.Steepest(points, [to_float(cost) for _, cost in metric.categories], metric.norm, rate, tolerance)
+
+    def _steepest(self, values: Floats, margin: float, blocks: Iterable[tuple[Rows, Rows, Floats]]) -> Rows:
+        found = [np.zeros((2, 0), dtype=np.intp)]
         for us, vs, allowed in blocks:
             gaps = np.abs(values[us, None] - values[vs])
             allowed = np.maximum(allowed - margin, allowed / 2) if margin else allowed
@@ -49,26 +66,28 @@ class Pairs:
             steepness = np.where(gaps > allowed + _NOISE, gaps / (allowed + _NOISE) - 1e-4 * allowed + 1, 0)
             for column in _least(-steepness, _FOR_EACH).T:
                 kept = np.flatnonzero(steepness[np.arange(len(rows)), column])
-                ends = self.types[us[rows[kept]]], self.types[vs[kept, column[kept]]]
-                found |= set(zip(np.minimum(*ends).tolist(), np.maximum(*ends).tolist(), strict=True))
-        return sorted(found)
+                ends = np.array([us[rows[kept]], vs[kept, column[kept]]])
+                found.append(np.where(values[ends[0]] > values[ends[1]], ends, ends[::-1]))
+        return np.hstack(found)
 
     def _suspects(self, values: Floats) -> Rows:
         """Those who may be too far below someone. Under one metric, its envelope finds them from few pairs."""
         if len(values) ** 2 <= _BLOCK or len(self.lipschitz.rates) != 1:
             return np.arange(len(values))
         ((metric, rate),) = self.lipschitz.rates.items()
-        own = np.zeros(len(self.demands.types), dtype=np.int64)
+        own = np.zeros(self._count, dtype=np.int64)
         own[self._people] = np.rint(values * _GRID)
         least = Envelope(Exact(own, _GRID), metric, rate).estimates[self._people] - to_float(self.lipschitz.tolerance)
         return np.flatnonzero(least > values + _NOISE / 2)
 
-    def allowed(self, pairs: list[tuple[int, int]]) -> list[tuple[mpq, mpq]]:
-        """Rationals below and above each pair's Lipschitz bound."""
-        us, vs = self.demands.people[np.array(pairs, dtype=np.intp).reshape(-1, 2).T]
-        if any(metric.squared for metric, _ in self.lipschitz.weights):
-            return [enclose(self.lipschitz.between(u, v)) for u, v in zip(us.tolist(), vs.tolist(), strict=True)]
-        return [(each, each) for each in allowed_gaps(self.lipschitz, us, vs).tolist()]
+    def allowed(self, pairs: Rows, *, round_up: bool) -> Exact:
+        """Each pair's Lipschitz bound, rounded if it is irrational."""
+        us, vs = self._examples[pairs]
+        return allowed_gaps(self.lipschitz, us, vs, round_up=round_up)
+
+    def estimates(self, pairs: Rows) -> Floats:
+        us, vs = self._examples[pairs]
+        return float_bounds(self.lipschitz, lambda metric: metric.estimates(us, vs), us.shape)
 
     @cached_property
     def _neighbours(self) -> tuple[Rows, Rows, Floats]:

@@ -5,12 +5,14 @@ from __future__ import annotations
 import random
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TypeAlias
 
 import numpy as np
 from gmpy2 import mpq
 
-from faircert.core.exact import Exact, Rows, combine
+from faircert.api.verdicts import select
+from faircert.core.exact import Exact, Floats, Rows, combine
 from faircert.core.numbers import ZERO
 from faircert.model.circuit import Circuit
 from faircert.model.classifiers import Known, Promised
@@ -21,7 +23,8 @@ from faircert.model.outcomes import Outcome
 from faircert.model.questions import Question
 from faircert.model.selection.mechanisms import Pipeline
 from faircert.repairs.case import Case, arbitrary
-from faircert.repairs.edits import Edit
+from faircert.repairs.edits import Edit, variant
+from faircert.repairs.linear.pairs import Pairs
 
 Point: TypeAlias = Sequence[Exact]
 """For each knob, a value for each type of person, or one value for all."""
@@ -79,12 +82,15 @@ class Demands:
         """Each type's part in the mean of a value that everyone has."""
         return Exact.from_numbers((self.case.weights * values).sums(self.types, len(self)))
 
-    def chance(self, view: View, circuit: Circuit, chosen: Mapping[str, Exact] | None = None) -> Exact:
-        """For each type, with `chosen` scores where the view gives none."""
+    def chance(
+        self, view: View, circuit: Circuit, chosen: Mapping[str, Exact] | None = None, people: Rows | None = None
+    ) -> Exact:
+        """For each type, or else for `people`, with `chosen` scores where the view gives none."""
+        people = self.people if people is None else people
         known = {name: coin.scores for name, coin in circuit.coins.items() if isinstance(coin, Known)}
-        values = {name: scores[self.people] for name, scores in known.items()} | dict(chosen or {})
-        values |= {name: scores[self.people] for name, scores in view.given.items()}
-        return Exact.of(circuit.probability(values)).spread(len(self))
+        values = {name: scores[people] for name, scores in known.items()} | dict(chosen or {})
+        values |= {name: scores[people] for name, scores in view.given.items()}
+        return Exact.of(circuit.probability(values)).spread(len(people))
 
     def circuit(self, view: View, outcome: Outcome | None = None) -> Circuit:
         given = {name: Known(name, scores) for name, scores in view.given.items()}
@@ -137,6 +143,10 @@ class Term:
     up: Exact
     down: Exact
 
+    def costs(self, chances: Exact) -> Exact:
+        change = chances - self.present
+        return self.up * change.maximum(0) - self.down * change.minimum(0)
+
 
 @dataclass(frozen=True, eq=False)
 class RepairProblem:
@@ -153,8 +163,21 @@ class RepairProblem:
     """Outcomes whose chance is one knob itself."""
 
     def cost(self, point: Point) -> mpq:
-        changes = [(term, self.chance(term.view, point) - term.present) for term in self.terms]
-        return sum(((term.up * c.maximum(0) - term.down * c.minimum(0)).sum() for term, c in changes), ZERO)
+        return sum((term.costs(self.chance(term.view, point)).sum() for term in self.terms), ZERO)
+
+    @cached_property
+    def audits(self) -> dict[IndividualClaim, Pairs]:
+        """The individual claims that hold no promised part once the knobs are set."""
+        demands = self.demands
+        claims = [claim for claim in demands.claims if isinstance(claim, IndividualClaim)]
+        if any(claim.scope != "audit" for claim in claims):
+            edited = variant(demands.case.model, self.edit(self.start))._system
+            claims = [claim for claim in claims if "audit" in (claim.scope, select(edited, claim.name)[0].scope)]
+        return {claim: Pairs(claim, demands.types, demands.people) for claim in claims}
+
+    def near(self, knobs: Floats) -> Point:
+        """A point within the bounds, at 12 places."""
+        return self.within([Exact(np.rint(values * 1e12).astype(np.int64), 10**12) for values in knobs])
 
     def within(self, point: Point) -> Point:
         """A point that rounding may have pushed outside its limits, moved back."""

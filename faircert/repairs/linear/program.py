@@ -6,17 +6,16 @@ new tangent rewrites only those ties.
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from fractions import Fraction
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from gmpy2 import mpq
 
-from faircert.api.verdicts import select
 from faircert.core import clock
-from faircert.core.exact import Exact, Floats
+from faircert.core.exact import Exact, Floats, Rows
 from faircert.core.linear import LinearProgram, Row
 from faircert.core.numbers import ONE, ZERO, from_fraction
 from faircert.core.surd import enclose
@@ -24,15 +23,15 @@ from faircert.model.groups.claim import GroupClaim
 from faircert.model.groups.rates import Rate
 from faircert.model.individual.claim import IndividualClaim
 from faircert.repairs.edits import variant
-from faircert.repairs.linear.pairs import Pairs
 from faircert.repairs.linear.problem import Point, RepairProblem, View
 from faircert.solvers.highs import to_float
 from faircert.solvers.lp import Session, Solution
 
-_PENALTY = 1000
+PENALTY = 1000
 """What straying from a tangent costs, against 1 for the whole objective. It keeps every tangent program feasible."""
 _MOST_CUTS = 2000
 _NOISE = Fraction(1, 10**9)
+Compared: TypeAlias = tuple[IndividualClaim, View, Rows]
 
 
 class _Limit(NamedTuple):
@@ -53,7 +52,8 @@ class _Tie(NamedTuple):
 
 
 class Program:
-    def __init__(self, problem: RepairProblem, point: Point, *, linear: bool) -> None:
+    def __init__(self, problem: RepairProblem, point: Point, *, linear: bool, pairs: Iterable[Compared] = ()) -> None:
+        """`pairs` are those to start with, such as the ones that mattered in another program for the same claims."""
         self.problem, self.demands, self.linear, self._point = problem, problem.demands, linear, point
         self.session = Session(LinearProgram())
         self.session.set_option("primal_feasibility_tolerance", 1e-9)
@@ -66,18 +66,20 @@ class Program:
         self._ties: dict[tuple[View, int], _Tie] = {}
         self._rates: list[tuple[GroupClaim, Rate, _Tie]] = []
         self._limits: dict[object, _Limit] = {}
-        self._compared: dict[tuple[IndividualClaim, View], list[tuple[int, int]]] = {}
+        self._compared: list[Compared] = []
         self._margins: dict[str, mpq] = {}
         self._cuts = 0
         self.knobs = [self._knob(*each) for each in zip(problem.start, problem.lows, problem.highs, strict=True)]
         self.totals = [] if problem.total is None else [self._total(each) for each in zip(*self.knobs, strict=True)]
         self._add_costs()
         individual = [claim for claim in self.demands.claims if isinstance(claim, IndividualClaim)]
-        self._pairs = {claim: Pairs(claim, self.demands) for claim in individual if self._is_audit(claim)}
+        self._pairs = problem.audits
         self._designs = [claim for claim in individual if claim not in self._pairs]
         for claim in self.demands.claims:
             if isinstance(claim, GroupClaim):
                 self._add_panels(claim)
+        for each in pairs:
+            self._compare(*each)
 
     def move_to(self, point: Point, radius: Floats) -> None:
         """Take the tangent at a new point, and keep each knob within its radius of there."""
@@ -93,19 +95,16 @@ class Program:
             for variable, low, high in zip(variables, lows, highs, strict=True):
                 self.session.set_bounds(variable, low, high)
 
-    def adopt_pairs(self, other: Program) -> None:
-        """Start with the pairs that mattered in another program for the same claims."""
-        self._pairs = other._pairs
-        for (claim, view), pairs in other._compared.items():
-            self._compare(claim, view, pairs)
+    def binding(self) -> list[Compared]:
+        return self._compared
 
     def settle(self) -> Floats | None:
         """The knobs at the optimum in floating point, once no pair lacks its row. None if there is no optimum."""
         while self.session.run() == "optimal":
             clock.tick(f"solving with {len(self._limits):,} comparisons")
             knobs = self.knob_values()
-            near = self.near(knobs)
-            if not (self._add_pairs(knobs, False) or self._add_pairs(knobs, True) or self._cut(near, self._designs)):
+            near = self.problem.near(knobs)
+            if not (self._add_pairs(knobs) or self._cut(near, self._designs)):
                 return knobs
         return None
 
@@ -132,10 +131,6 @@ class Program:
         """The claims whose rows have a multiplier, and how many such rows there are."""
         used = [limit.claim for limit in self._limits.values() if multipliers.get(limit.row)]
         return list(dict.fromkeys(used)), len(used)
-
-    def near(self, knobs: Floats) -> Point:
-        """A point within the bounds, at 12 places."""
-        return self.problem.within([Exact(np.rint(values * 1e12).astype(np.int64), 10**12) for values in knobs])
 
     def value(self) -> float:
         return self.session.value() * to_float(self._scale)
@@ -175,17 +170,13 @@ class Program:
                 rows.append(Row({self._chance(term.view, kind): ONE, up: -ONE, down: ONE}, present, present))
             self.session.add_rows(rows)
 
-    def _is_audit(self, claim: IndividualClaim) -> bool:
-        edited = variant(self.demands.case.model, self.problem.edit(self._point)) if claim.scope != "audit" else None
-        return edited is None or select(edited._system, claim.name)[0].scope == "audit"
-
     def _chance(self, view: View, kind: int) -> int:
         if not view.given and view.outcome in self.problem.direct:
             return self.knobs[self.problem.direct[view.outcome]][kind]
         if (view, kind) not in self._ties:
             variable = self.session.variable()
             signs = () if self.linear else (ONE, -ONE)
-            tie = _Tie(variable, 0, {self.session.variable(high=None, cost=_PENALTY * ONE): sign for sign in signs})
+            tie = _Tie(variable, 0, {self.session.variable(high=None, cost=PENALTY * ONE): sign for sign in signs})
             self._ties[view, kind] = tie._replace(row=self.session.add_rows([self._tie_row(view, kind, tie)])[0])
         return self._ties[view, kind].variable
 
@@ -236,19 +227,21 @@ class Program:
         }
         return Row({tie.variable: ONE, **terms}, level, level)
 
-    def _add_pairs(self, knobs: Floats, among_all: bool) -> bool:
+    def _add_pairs(self, knobs: Floats) -> bool:
         before = len(self._limits)
         for claim, pairs in self._pairs.items():
             for view in self.demands.views(claim):
                 margin = float(self._margins.get(claim.name, ZERO))
-                found = pairs.broken(self._estimates(view, knobs), margin, among_all=among_all)
-                self._compare(claim, view, found)
+                self._compare(claim, view, pairs.broken(self._estimates(view, knobs), margin))
         return len(self._limits) > before
 
-    def _compare(self, claim: IndividualClaim, view: View, pairs: list[tuple[int, int]]) -> None:
-        fresh = [pair for pair in pairs if (claim, view, pair) not in self._limits]
-        self._compared.setdefault((claim, view), []).extend(fresh)
-        for pair, allowed in zip(fresh, self._pairs[claim].allowed(fresh) if fresh else [], strict=True):
+    def _compare(self, claim: IndividualClaim, view: View, pairs: Rows) -> None:
+        listed = sorted(set(zip(*np.sort(pairs, axis=0).tolist(), strict=True)))
+        if not (fresh := [pair for pair in listed if (claim, view, pair) not in self._limits]):
+            return
+        self._compared.append((claim, view, ends := np.array(fresh).T))
+        bounds = (self._pairs[claim].allowed(ends, round_up=up).spread(len(fresh)).tolist() for up in (False, True))
+        for pair, allowed in zip(fresh, zip(*bounds, strict=True), strict=True):
             u, v = (self._chance(view, kind) for kind in pair)
             self._limit((claim, view, pair), claim.name, Row({u: ONE, v: -ONE}, ZERO), allowed)
 

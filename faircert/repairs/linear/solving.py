@@ -15,6 +15,8 @@ from faircert.core.exact import Exact, Floats
 from faircert.core.numbers import ONE, ZERO, show, spell
 from faircert.repairs.case import NoRepair, Optimum, claims_named
 from faircert.repairs.levels import round_down
+from faircert.repairs.linear import kernel
+from faircert.repairs.linear.flow import Flow, separate_views
 from faircert.repairs.linear.problem import Point, RepairProblem, Term
 from faircert.repairs.linear.program import Program
 from faircert.solvers.highs import to_float
@@ -23,8 +25,10 @@ _PLACES = (6, 8)
 _SHORT = 10
 _EXACT_ROWS = 5000
 """A larger program is solved exactly only if rounding fails."""
+_FEW_TYPES = 500
 _NEGLIGIBLE = 1e-6
-_STEPS = 60
+_STEPS, _CALM = 60, 3
+_RESTORED = 1e-10
 _REACHES = (mpq(1, 10**4), ONE)
 """How far a correction may move a knob. A short reach keeps it from meeting new pairs one at a time."""
 
@@ -61,15 +65,28 @@ class Vertex(NamedTuple):
     bound: mpq | None
 
 
-def optimum(program: Program, what: str) -> Found:
+def program_for(problem: RepairProblem, point: Point, *, linear: bool) -> Program | Flow:
+    """A small problem keeps the general program, whose optimum can be found exactly."""
+    if len(problem.demands) > _FEW_TYPES and kernel.compiled() and (views := separate_views(problem)):
+        return Flow(problem, views, point, linear=linear)
+    return Program(problem, point, linear=linear)
+
+
+def optimum(program: Program | Flow, what: str) -> Found:
     """The solution of a linear problem. `what` names the knobs, for the proof that no values will do."""
     knobs = program.settle()
     point = None
-    if knobs is None or len(program.session.program.rows) <= _EXACT_ROWS:
+    bound: mpq | None
+    if isinstance(program, Flow):
+        if knobs is None:
+            return optimum(program.as_program(), what)
+        bound = program.bound()
+    elif knobs is None or len(program.session.program.rows) <= _EXACT_ROWS:
         point, _, bound = least_cost(program, what)
     else:
         bound = _bound(program, {i: mpq(dual) for i, dual in enumerate(program.session.duals().tolist()) if dual})
-    found = _written(program, point, to_float(bound, program.value()) + _NEGLIGIBLE)
+    knobs = program.knob_values() if point is None else np.array([x.floats() for x in point])
+    found = _written(program, knobs, point, to_float(bound, program.value()) + _NEGLIGIBLE)
     if found is None:
         raise NoRepair("not_found", f"the linear program's optimum leads to no {what} that check proves")
     return found.with_bound(bound)
@@ -102,25 +119,33 @@ def _bound(program: Program, multipliers: Mapping[int, mpq]) -> mpq | None:
 
 def local_optimum(problem: RepairProblem, start: Point) -> Found | None:
     """By successive linear programs."""
-    program = Program(problem, start, linear=False)
-    if _descend(program, start, 1.0, 1e-7) is None:
+    program = program_for(problem, start, linear=False)
+    if isinstance(program, Flow):
+        program.margin = float(_margin(problem, _PLACES[-1]))
+    if (knobs := _descend(program, start, 1.0, 1e-7)) is None:
         return None
-    return _written(program, None, program.value() + max(10 * _NEGLIGIBLE, abs(program.value()) * 5e-3))
+    return _written(program, knobs, None, program.value() + max(10 * _NEGLIGIBLE, abs(program.value()) * 5e-3))
 
 
-def _descend(program: Program, point: Point, reach: float, slack: float) -> Floats | None:
+def _descend(program: Program | Flow, point: Point, reach: float, slack: float) -> Floats | None:
     """Follow tangents. A knob that turns back is given less room, so that the steps die out."""
     knobs = np.array([x.floats() for x in point])
-    radius, last, value = np.full(knobs.shape, reach), np.zeros(knobs.shape), np.inf
+    radius, last, value, calm = np.full(knobs.shape, reach), np.zeros(knobs.shape), np.inf, 0
     for _ in range(_STEPS):
         program.move_to(point, radius)
         if (reached := program.settle()) is None:
             return None
-        step, knobs, point = reached - knobs, reached, program.near(reached)
+        step, knobs, point = reached - knobs, reached, program.problem.near(reached)
         gain, value = abs(value - program.value()), program.value()
         clock.tick(f"the cost is {value:.6g}")
-        if np.abs(step).max() < 1e-9 or (gain < 1e-9 + 1e-4 * abs(value) and program.strayed(point, knobs) < slack):
+        calm = calm + 1 if gain < 1e-9 + 1e-4 * abs(value) else 0
+        if np.abs(step).max() < 1e-9 or (
+            calm and isinstance(program, Program) and program.strayed(point, knobs) < slack
+        ):
             break
+        # Among thousands of people someone is always turning back, long after the cost has stopped falling.
+        if calm >= _CALM and isinstance(program, Flow) and (restored := program.restored(_RESTORED)) is not None:
+            return restored
         at_limit = np.abs(step) > 0.99 * radius
         radius = np.where(
             step * last < -1e-18, np.abs(step) / 3, np.where(at_limit & (step * last > 0), radius * 2, radius)
@@ -129,10 +154,10 @@ def _descend(program: Program, point: Point, reach: float, slack: float) -> Floa
     return knobs
 
 
-def _written(program: Program, exact: Point | None, good_enough: float) -> Found | None:
+def _written(program: Program | Flow, knobs: Floats, exact: Point | None, good_enough: float) -> Found | None:
     """The most readable point whose cost is good enough, or else the cheapest."""
     best: Found | None = None
-    for point in _candidates(program, exact):
+    for point in _flow_candidates(program, knobs) if isinstance(program, Flow) else _candidates(program, knobs, exact):
         cost = program.problem.cost(point)
         if best is None or cost < best.cost:
             best = Found(point, cost)
@@ -141,11 +166,24 @@ def _written(program: Program, exact: Point | None, good_enough: float) -> Found
     return best
 
 
-def _candidates(program: Program, exact: Point | None) -> Iterator[Point]:
+def _flow_candidates(flow: Flow, knobs: Floats) -> Iterator[Point]:
+    """Potentials are sums of the problem's own numbers. If those are long, rounding is all but sure to need room."""
+    problem = flow.problem
+    if flow.linear:
+        if _is_short(problem, vertex := problem.near(knobs)) and not _unproved(problem, vertex):
+            yield vertex
+        flow.margin = float(_margin(problem, _PLACES[-1]))
+        knobs = knobs if (moved := flow.settle()) is None else moved
+    point = _rounded(problem, knobs, _PLACES[-1])
+    yield from _corrected(flow, point) if _unproved(problem, point) else [point]
+    if flow.linear:
+        yield from _exact_candidate(flow.as_program(), None)
+
+
+def _candidates(program: Program, unrounded: Floats, exact: Point | None) -> Iterator[Point]:
     problem = program.problem
     if exact is not None and _is_short(problem, exact) and not _unproved(problem, exact):
         yield exact
-    unrounded = program.knob_values() if exact is None else np.array([x.floats() for x in exact])
     for places in _PLACES:
         point, failed = _with_room(program, unrounded, places)
         if not failed:
@@ -153,21 +191,31 @@ def _candidates(program: Program, exact: Point | None) -> Iterator[Point]:
         else:
             yield from _corrected(program, point)
     if program.linear:
-        program.leave_room({})
-        if (exact := exact or program.exact()[0]) is not None and not _unproved(problem, exact):
-            yield exact
+        yield from _exact_candidate(program, exact)
+
+
+def _exact_candidate(program: Program, exact: Point | None) -> Iterator[Point]:
+    program.leave_room({})
+    if (exact := exact or program.exact()[0]) is not None and not _unproved(program.problem, exact):
+        yield exact
+
+
+def _margin(problem: RepairProblem, places: int) -> mpq:
+    return mpq(2 * len(problem.start), 10**places)
 
 
 def _with_room(program: Program, knobs: Floats, places: int) -> tuple[Point, list[str]]:
     """Round; give a margin to each claim that this breaks; solve again. Returns the claims that still fail."""
     problem, margins = program.problem, dict[str, mpq]()
-    margin = mpq(2 * len(problem.start), 10**places)
+    margin = _margin(problem, places)
     while True:
         point = _rounded(problem, knobs, places)
         if (failed := _unproved(problem, point)) and not margins.keys() >= set(failed):
             program.leave_room(margins := margins | dict.fromkeys(failed, margin))
             moved = (
-                program.settle() if program.linear else _descend(program, program.near(knobs), 1e-3, 0.1**places / 4)
+                program.settle()
+                if program.linear
+                else _descend(program, program.problem.near(knobs), 1e-3, 0.1**places / 4)
             )
             if moved is not None:
                 knobs = moved
@@ -182,7 +230,7 @@ def _rounded(problem: RepairProblem, knobs: Floats, places: int) -> Point:
     return problem.within(list(map(Exact.where, unmoved, problem.start, grid)))
 
 
-def _corrected(program: Program, point: Point) -> Iterator[Point]:
+def _corrected(program: Program | Flow, point: Point) -> Iterator[Point]:
     """Equalities leave no room to round in. The nearest exact solution is a vertex, so few knobs become fractions."""
     problem, everything = program.problem, range(len(point))
     terms = [Term(term.view, problem.chance(term.view, point), Exact.of(1), Exact.of(1)) for term in problem.terms]
@@ -192,8 +240,7 @@ def _corrected(program: Program, point: Point) -> Iterator[Point]:
         highs = [(x + reach * (k in free)).minimum(problem.highs[k]) for k, x in enumerate(point)]
         nearest = replace(problem, terms=terms, start=point, lows=lows, highs=highs)
         if nearest.is_linear():
-            correction = Program(nearest, point, linear=True)
-            correction.adopt_pairs(program)
+            correction = Program(nearest, point, linear=True, pairs=program.binding())
             if (exact := correction.exact()[0]) is not None and not _unproved(problem, exact):
                 yield exact
                 return

@@ -1,0 +1,241 @@
+"""A problem as the dual of a minimum-cost circulation, which it is when only individual claims tie people together.
+
+Each type's chance is the potential of a node. A pair's Lipschitz bound is an arc of that cost and of no capacity. What
+a chance costs to reach is convex and piecewise linear, and each of its breakpoints is an arc to the root. See Ahuja,
+Hochbaum and Orlin, "Solving the Convex Cost Integer Dual Network Flow Problem".
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from functools import reduce
+
+import numpy as np
+from gmpy2 import mpq
+
+from faircert.core import clock
+from faircert.core.exact import Exact, Floats, Rows, common_grain
+from faircert.core.numbers import ONE, ZERO
+from faircert.model.individual.claim import IndividualClaim
+from faircert.repairs.linear import kernel
+from faircert.repairs.linear.pairs import Pairs
+from faircert.repairs.linear.problem import Point, RepairProblem, View
+from faircert.repairs.linear.program import PENALTY, Program
+from faircert.solvers.highs import to_float
+
+_GRID = 10**12
+_FINEST_UNIT = 2**40
+_SHORT_PAIR = 0.01
+_NEWTON_STEPS = 6
+_FLAT = 1e-12
+
+
+def separate_views(problem: RepairProblem) -> dict[View, list[int]] | None:
+    """The chances that the claims compare, each with its own knobs. None if the problem is not a circulation's dual."""
+    demands, knobs = problem.demands, range(len(problem.start))
+    if problem.total is not None or [problem.direct.get(term.view.outcome) for term in problem.terms] != list(knobs):
+        return None
+    if len(problem.audits) < len(demands.claims):
+        return None
+    views = {
+        view: [knob for outcome, knob in problem.direct.items() if outcome.name in demands.circuit(view).coins]
+        for claim in demands.claims
+        for view in demands.views(claim)
+    }
+    is_partition = all(views.values()) and sorted(knob for own in views.values() for knob in own) == list(knobs)
+    return views if is_partition else None
+
+
+class Flow:
+    """It stands in for `Program`, in floats. Only `bound` is exact."""
+
+    def __init__(self, problem: RepairProblem, views: Mapping[View, list[int]], point: Point, *, linear: bool) -> None:
+        self.problem, self.linear, self._count = problem, linear, len(problem.demands)
+        prices = [each.spread(self._count) for term in problem.terms for each in (term.up, term.down)]
+        # In this unit costs are integers if they can be, so that flows are exact where a chance is a knob itself.
+        greatest = max(abs(each).max() for each in prices) or ONE
+        self._unit = max(common_grain(each.grain() for each in prices) or ZERO, greatest / _FINEST_UNIT)
+        self._ups, self._downs = (self._floats([each / self._unit for each in prices[side::2]]) for side in (0, 1))
+        self._present = self._floats([term.present for term in problem.terms])
+        self._ends = self._floats(problem.lows), self._floats(problem.highs)
+        self._pairs = pairs = problem.audits
+        self._networks = {
+            view: _Network(self._count, 2 * len(own) + 1, [c for c in pairs if view in problem.demands.views(c)])
+            for view, own in views.items()
+        }
+        self._views, self._knobs, self._value = views, self._floats(point), 0.0
+        self.margin = 0.0
+        """Twice the most that rounding the knobs can add to a gap."""
+        self.move_to(point, np.array(np.inf))
+
+    def _floats(self, point: Point) -> Floats:
+        return np.array([each.spread(self._count).floats() for each in point])
+
+    def _tangent(self, view: View, point: Point) -> tuple[Floats, Floats]:
+        """The chances, and their slopes in the view's own knobs."""
+        value, slopes = self.problem.tangent(view, point)
+        return value.floats(), self._floats([slopes[knob] for knob in self._views[view]])
+
+    def move_to(self, point: Point, radius: Floats) -> None:
+        self._point, self._centre = point, self._floats(point)
+        self._tangents = {view: self._tangent(view, point) for view in self._views}
+        self._lows = np.maximum(self._ends[0], self._centre - radius)
+        self._highs = np.minimum(self._ends[1], self._centre + radius)
+
+    def settle(self) -> Floats | None:
+        self._knobs, self._value = self._knobs.copy(), 0.0
+        if not all(map(self._settle, self._views)):
+            return None
+        moves = self._knobs - self._present
+        self._value += float((self._ups * moves.clip(min=0) - self._downs * moves.clip(max=0)).sum())
+        return self._knobs
+
+    def _settle(self, view: View) -> bool:
+        """Each knob has two segments, either side of its present value. A chance rises along the cheapest first."""
+        own, network = self._views[view], self._networks[view]
+        value, slopes = self._tangents[view]
+        lows, highs, ups, downs = (each[own] for each in (self._lows, self._highs, self._ups, self._downs))
+        first, last = np.where(slopes < 0, [highs, lows], [lows, highs])
+        middle = self._present[own].clip(lows, highs)
+        moves = np.concatenate([middle - first, last - middle])
+        prices = np.concatenate(np.where(slopes < 0, [-ups, downs], [-downs, ups]))
+        penalty = np.inf if self.linear else PENALTY * np.abs(self._ups).sum()
+        rates = (prices / np.tile(np.abs(slopes).clip(_FLAT), (2, 1))).clip(-penalty, penalty)
+        order = np.argsort(rates, axis=0, kind="stable")
+        rates, lengths = (np.take_along_axis(x, order, axis=0) for x in (rates, moves * np.tile(slopes, (2, 1))))
+        least = value + (slopes * (first - self._centre[own])).sum(axis=0)
+        breaks = np.rint(np.cumsum([least, *lengths], axis=0) * _GRID)
+        network.set_costs(breaks, np.pad(rates, ((1, 1), (0, 0)), constant_values=((-penalty, penalty), (0, 0))))
+        if (chances := network.settle(self._pairs, self.margin)) is None:
+            return False
+        widths = np.diff(breaks, axis=0)
+        is_cheap = (rates < 0) | ((rates == 0) & (order < len(own)))
+        shares = np.where(widths > 0, ((chances - breaks[:-1]) / widths.clip(1)).clip(0, 1), is_cheap)
+        moves *= np.take_along_axis(shares, order.argsort(axis=0), axis=0)
+        self._knobs[own] = first + moves[: len(own)] + moves[len(own) :]
+        self._value += 0 if self.linear else penalty * np.abs(chances - chances.clip(*breaks[[0, -1]])).sum() / _GRID
+        return True
+
+    def knob_values(self) -> Floats:
+        return self._knobs
+
+    def value(self) -> float:
+        return self._value * to_float(self._unit)
+
+    def restored(self, slack: float) -> Floats | None:
+        """Knobs near the last whose true chances are those that the tangent promised, by Newton's method."""
+        knobs = self._knobs.copy()
+        for view, own in self._views.items():
+            for _ in range(_NEWTON_STEPS):
+                value, slopes = self._tangent(view, self.problem.near(knobs))
+                if np.abs(error := self._networks[view].chances - value).max() < slack:
+                    break
+                steps = error / np.where(slopes == 0, np.inf, slopes)
+                reached = (knobs[own] + steps).clip(self._ends[0][own], self._ends[1][own])
+                # Each person uses one knob: a steep one with room, and if possible one that has changed already.
+                has_changed = np.abs(knobs[own] - self._present[own]) > slack
+                merit = np.abs(slopes) * (reached != knobs[own]) * (1 + has_changed)
+                knobs[own] = np.where(np.arange(len(own))[:, None] == merit.argmax(axis=0), reached, knobs[own])
+            else:
+                return None
+        return knobs
+
+    def bound(self) -> mpq:
+        """The Lagrangian bound of a linear problem, with the flows as multipliers. It holds whatever they are."""
+        problem, bound = self.problem, ZERO
+        for view, network in self._networks.items():
+            value, slopes = problem.tangent(view, self._point)
+            pull = Exact.of(0)
+            for claim, pairs, flows in network.carried():
+                if not flows.size:
+                    continue
+                bits = 60 - int(flows.sum()).bit_length()
+                multipliers, unit = np.rint(np.ldexp(flows, bits)).astype(np.int64), self._unit / mpq(2) ** bits
+                net = np.zeros(self._count, dtype=np.int64)
+                np.add.at(net, pairs, np.array([multipliers, -multipliers]))
+                pull += Exact(net) * unit
+                bound -= (Exact(multipliers) * self._pairs[claim].allowed(pairs, round_up=True)).sum() * unit
+            bound += (pull * value).spread(self._count).sum()
+            for knob in self._views[view]:
+                term, low, high = problem.terms[knob], problem.lows[knob], problem.highs[knob]
+                corners = (
+                    term.costs(x) + pull * slopes[knob] * (x - self._point[knob])
+                    for x in (low, term.present.maximum(low).minimum(high), high)
+                )
+                bound += reduce(Exact.minimum, corners).spread(self._count).sum()
+        return bound
+
+    def binding(self) -> Iterator[tuple[IndividualClaim, View, Rows]]:
+        for view, network in self._networks.items():
+            yield from ((claim, view, pairs) for claim, pairs, _ in network.carried())
+
+    def as_program(self) -> Program:
+        return Program(self.problem, self._point, linear=self.linear, pairs=self.binding())
+
+
+class _Network:
+    """The circulation for one chance. The arcs to the root come first, and each solve starts from the last."""
+
+    def __init__(self, count: int, breaks: int, claims: list[IndividualClaim]) -> None:
+        self._count, self._claims = count, claims
+        self._pairs, self._owners = np.zeros((2, 0), dtype=np.intp), np.zeros(0, dtype=np.intp)
+        self._lengths, self._flows = np.zeros(0), np.zeros(0)
+        self.chances = np.zeros(count)
+        self._tree = np.arange(count) + breaks // 2 * count
+
+    def set_costs(self, breaks: Floats, rates: Floats) -> None:
+        """Each node's breakpoints, and the slopes around them."""
+        self._breaks, self._rates = breaks.ravel(), rates
+
+    def settle(self, pairs: Mapping[IndividualClaim, Pairs], margin: float) -> Floats | None:
+        """The potentials, once no pair lacks its arc."""
+        count, fixed = self._count, len(self._breaks)
+        rises, falls = self._rates.clip(min=0), self._rates.clip(max=0)
+        # The ends take whatever the pairs bring, so a circulation stays feasible when costs change.
+        rises[-1], falls[0] = np.inf, -np.inf
+        to_root = np.array([np.tile(np.arange(count), fixed // count), np.full(fixed, count)])
+        limits = np.array([-np.diff(falls, axis=0).ravel(), np.diff(rises, axis=0).ravel()])
+        inflow = np.bincount(self._pairs[1], self._flows, count) - np.bincount(self._pairs[0], self._flows, count)
+        drained = (
+            np.diff(np.minimum(inflow.clip(min=0), rises), axis=0)
+            - np.diff(np.maximum(inflow.clip(max=0), falls), axis=0)
+        ).ravel()
+        while True:
+            clock.tick(f"solving with {len(self._flows):,} comparisons")
+            # One amount off every pair would break all ties between a pair and a chain of shorter ones, and so take
+            # many more pivots and arcs. A share keeps the ties, and leaves room in the pairs that have no arc.
+            room = np.minimum(margin * np.maximum(self._lengths / _SHORT_PAIR, 1), self._lengths / 2)
+            lengths = np.rint((self._lengths - room) * _GRID)
+            flows, unlimited = np.concatenate([drained, self._flows]), np.repeat([[0], [np.inf]], len(lengths), axis=1)
+            arcs = np.hstack([to_root, self._pairs]), np.hstack([self._breaks, lengths]), np.hstack([limits, unlimited])
+            potentials = kernel.circulate(*arcs, flows, self._tree)
+            drained, self._flows = flows[:fixed], flows[fixed:]
+            if potentials is None:
+                return None
+            self.chances = potentials / _GRID
+            added = [self._add(owner, pairs[claim], 0.75 * margin) for owner, claim in enumerate(self._claims)]
+            if not any(added):
+                return potentials
+
+    def _add(self, owner: int, pairs: Pairs, margin: float) -> bool:
+        found, size = pairs.broken(self.chances, margin), self._count
+        known = self._pairs[:, self._owners == owner]
+        fresh = np.array(np.divmod(_new(found[0] * size + found[1], known[0] * size + known[1]), size))
+        self._pairs = np.hstack([self._pairs, fresh])
+        self._owners = np.append(self._owners, np.full(fresh.shape[1], owner))
+        self._lengths = np.append(self._lengths, pairs.estimates(fresh))
+        self._flows = np.append(self._flows, np.zeros(fresh.shape[1]))
+        return bool(fresh.size)
+
+    def carried(self) -> Iterator[tuple[IndividualClaim, Rows, Floats]]:
+        """For each claim, the pairs that have a flow, and those flows."""
+        for owner, claim in enumerate(self._claims):
+            kept = (self._owners == owner) & (self._flows > 0)
+            yield claim, self._pairs[:, kept], self._flows[kept]
+
+
+def _new(keys: Rows, known: Rows) -> Rows:
+    """The distinct keys that are not known. One sort takes a fraction of the time of `np.setdiff1d`."""
+    marked = np.sort(np.concatenate([2 * known, 2 * keys + 1]))
+    new: Rows = marked[(marked & 1 == 1) & (np.diff(marked // 2, prepend=-1) > 0)] // 2
+    return new
