@@ -198,10 +198,10 @@ class Maximiser:
             self._frontier = Frontier(self._relaxed([self._root], math.inf), newest_first=True)
         frontier = self._frontier
         while frontier and frontier.bound > self.incumbent:
-            if self.nodes >= nodes or (until_above and self.incumbent > self.cutoff):
-                return False
             if self.patience and self.incumbent > 0 and self.patience.is_over:
                 break
+            if self.nodes >= nodes or (until_above and self.incumbent > self.cutoff):
+                return False
             clock.tick(self.status)
             node, bound, started = frontier.top, frontier.bound, time.process_time()
             if node.split is None or not self._is_worth_splitting(node, bound):
@@ -216,9 +216,12 @@ class Maximiser:
             for _, child in children:
                 child.forests = child.forests if child.bound > self.incumbent else None
             frontier.replace_top(children)
-            if self.patience:
-                self.patience.spend(time.process_time() - started, to_float(self.bound - self.incumbent))
+            self.spend(time.process_time() - started)
         return True
+
+    def spend(self, seconds: float) -> None:
+        if self.patience:
+            self.patience.spend(seconds, to_float(self.bound - self.incumbent))
 
     @property
     def status(self) -> str:

@@ -43,12 +43,14 @@ def spread(maximiser: Maximiser) -> Iterator[Callable[[int], bool]]:
             if not runners:
                 runners.append(stack.enter_context(executor.get()(_search_below, _Shared(space))))
             limits = maximiser.incumbent, max(_FEWEST_NODES, nodes // 2 // _TASKS), time.time() + clock.remaining()
+            spent = 0.0
             for leaf, answer in zip(leaves, runners[0]([_packed((leaf, *limits)) for leaf in leaves]), strict=True):
-                leaf.children, best, count = _unpacked(answer, space)
-                maximiser.nodes += count
+                leaf.children, best, count, seconds = _unpacked(answer, space)
+                maximiser.nodes, spent = maximiser.nodes + count, spent + seconds
                 if best:
                     maximiser.offer(best[1])
             maximiser.resume()
+            maximiser.spend(spent)
             clock.tick(maximiser.status)
         return is_over
 
@@ -64,6 +66,10 @@ class _Shared:
         roots = problem.objective, problem.conditions, problem.paired, problem.mentions
         self._message = _packed((terms, type(problem), roots), _Pickler)
 
+    def __getstate__(self) -> dict[str, bytes]:
+        """Dask moves this between workers at any time. Terms that were copied as they are would not be interned."""
+        return {"_message": self._message}
+
     @cached_property
     def whole(self) -> Region:
         _, kind, roots = _unpacked(self._message, None)
@@ -73,11 +79,11 @@ class _Shared:
 def _search_below(task: bytes, shared: _Shared) -> bytes:
     with _one_at_a_time:
         leaf, incumbent, nodes, deadline = _unpacked(task, shared.whole.space)
-        maximiser = Maximiser(shared.whole, incumbent)
+        maximiser, started = Maximiser(shared.whole, incumbent), time.process_time()
         maximiser.resume(leaf)
         with suppress(clock.OutOfTime), clock.limit(deadline - time.time()):
             maximiser.run(nodes=nodes)
-        return _packed((leaf.children, maximiser.best, maximiser.nodes))
+        return _packed((leaf.children, maximiser.best, maximiser.nodes, time.process_time() - started))
 
 
 class _Pickler(pickle.Pickler):
