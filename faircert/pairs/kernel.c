@@ -33,7 +33,7 @@ typedef struct {
     float *nodes;                              /* Node n has children 2n and 2n + 1. The root is 1. */
     const Bytes *levels;                       /* If given: by leaf, each axis on a coarse grid, then an offset. */
     const Lanes *heights;                      /* On the grid, an estimate is at most a height less a number of steps. */
-    double step;
+    double step, shortest; /* Pairs of a length under `shortest` are left out. */
 } Tree;
 
 typedef struct {
@@ -191,9 +191,10 @@ INLINE uint32_t partners(const Tree *t, int norm, int64_t leaf, int lane, int64_
         EACH_LANE total[i] = extended(norm, total[i], y[a][i] != x[a][lane] ? cost : 0);
     }
     uint32_t mask = 0;
+    float shortest = norm == L2 ? t->shortest * t->shortest : t->shortest;
     EACH_LANE {
         float room = t->upper[leaf][lane] - cutoff - t->lower[other][i];
-        mask |= -(uint32_t)((norm == L2 ? room * fabsf(room) : room) >= total[i]) & BIT[i];
+        mask |= -(uint32_t)(((norm == L2 ? room * fabsf(room) : room) >= total[i]) & (total[i] >= shortest)) & BIT[i];
     }
     if (mask) EACH_LANE lengths[i] = total[i];
     return mask;

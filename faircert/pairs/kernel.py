@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from faircert.core import clock
 from faircert.core.exact import Floats, Rows
 from faircert.pairs.metrics import ColumnMetric
 from faircert.pairs.space import HEAVIEST, Ruler
@@ -25,6 +26,8 @@ _COARSEST = 2.0**-8
 _TIES_PER_PERSON = 32
 _LOT = 2**18
 _SAMPLE, _PROBES = 2**10, 16
+_WORK_OF_A_GRID = 2**9
+"""For each leaf and axis: what laying people out on a grid costs."""
 _UNREACHABLE = 4
 """The lower value in the leaves that fill the tree up to a power of two."""
 
@@ -38,7 +41,7 @@ class _Tree(ctypes.Structure):
         *((name, ctypes.c_int64) for name in ("norm", "numeric", "axes", "depth", "width")),
         *((name, ctypes.c_void_p) for name in ("costs", "points", "upper", "lower", "person", "nodes")),
         *((name, ctypes.c_void_p) for name in ("levels", "heights")),
-        ("step", ctypes.c_double),
+        *((name, ctypes.c_double) for name in ("step", "shortest")),
     ]
 
 
@@ -93,11 +96,13 @@ class Kernel:
     """Estimates upper(u) − lower(v) − weight × length, for values in [−1, 2]. Lengths are not capped.
 
     Its leaves are nodes of the tree. With `on_grid` they are people in order of `lower`, and are compared in bytes.
+    Pairs that are surely nearer than `shortest` are left out.
     """
 
-    def __init__(self, tree: Tree, upper: Floats, lower: Floats, *, on_grid: bool = False) -> None:
+    def __init__(self, tree: Tree, upper: Floats, lower: Floats, *, on_grid: bool = False, shortest: float = 0) -> None:
         space, (ruler,), axes = tree.space, tree.space.rulers, len(tree.space.points)
         self.error, self._skip_self, self._step = _error(tree), upper is lower, 0.0
+        self._shortest = max(shortest * ruler.weight - self.error, 0)
         points, people = space.points, tree.people
         if on_grid:
             distinct = np.unique(people, return_index=True)[1]
@@ -140,7 +145,8 @@ class Kernel:
             raise Declined
         # Arrays that were sent to a worker may lie anywhere in a message.
         self._arrays = arrays = [np.require(array, requirements=["C", "A"]) for array in self._arrays]
-        tree, listed = _Tree(*self._sizes, *(a.ctypes.data for a in arrays), step=self._step), leaves.astype(np.int64)
+        tree = _Tree(*self._sizes, *(a.ctypes.data for a in arrays), step=self._step, shortest=self._shortest)
+        listed = leaves.astype(np.int64)
         function(ctypes.byref(tree), search and ctypes.byref(search), listed.ctypes.data, len(listed))
 
     def probes(self) -> Rows:
@@ -169,6 +175,20 @@ class Kernel:
             raise Declined
         kept, positions = np.flatnonzero(estimates[: search.count] >= search.cutoff - lead), self.positions.ravel()
         return Survivors(positions[us[kept]], positions[vs[kept]], max(cutoff, search.cutoff), search.spent)
+
+
+def faster_layout(
+    tree: Tree, upper: Floats, lower: Floats, probe: Callable[[Kernel], float], shortest: float = 0
+) -> tuple[Kernel, float]:
+    """By the tree or on a grid, with the work that it will take. `probe` samples the work for one leaf."""
+    work: dict[Kernel, float] = {}
+    for on_grid in (False, True):
+        clock.tick()
+        layout = Kernel(tree, upper, lower, on_grid=on_grid, shortest=shortest)
+        work[layout] = probe(layout) * layout.leaves
+        if work[layout] < layout.leaves * (1.5 * layout.leaves + _WORK_OF_A_GRID):
+            break
+    return min(work.items(), key=lambda entry: entry[1])
 
 
 def _on_grid(ruler: Ruler, points: Floats, upper: Floats, lower: Floats) -> tuple[list[np.ndarray], Floats, float]:

@@ -38,18 +38,32 @@ class Screen(Protocol):
         """For each person, from a sample: rough nanoseconds of filtering, and how many pairs pass."""
 
 
-def best_screen(tree: Tree, upper: Floats, lower: Floats, never_capped: Collection[Metric], cutoff: float) -> Screen:
+def best_screen(
+    tree: Tree, upper: Floats, lower: Floats, never_capped: Collection[Metric], cutoff: float, shortest: float = 0.0
+) -> Screen:
+    """The screen may also hold back pairs that are nearer than `shortest`."""
     if never_capped and kernel.suits(tree):
-        screens = (KernelScreen(tree, upper, lower, on_grid) for on_grid in (False, True))
-        return min(screens, key=lambda screen: screen.costs(cutoff)[0])
+        return KernelScreen(tree, upper, lower, cutoff, shortest)
     return ProductScreen(tree.space, upper, lower, never_capped)
 
 
 class KernelScreen:
     """For a difference that only bounds the gap, so that no pair which passes can rule out another."""
 
-    def __init__(self, tree: Tree, upper: Floats, lower: Floats, on_grid: bool) -> None:
-        self._kernel = layout = kernel.Kernel(tree, upper, lower, on_grid=on_grid)
+    def __init__(self, tree: Tree, upper: Floats, lower: Floats, cutoff: float, shortest: float) -> None:
+        self._passing = 0.0
+
+        def probe(layout: kernel.Kernel) -> float:
+            spent = passed = leaves = 0
+            for leaf in layout.probes()[:, None]:
+                for lot in layout.all_reaching(leaf, cutoff):
+                    spent, passed = spent + lot.spent, passed + len(lot.us)
+                if (leaves := leaves + 1) > 2 and passed > _SAMPLE:
+                    break
+            self._passing = passed / leaves / layout.positions.shape[1]
+            return spent / leaves
+
+        self._kernel, self._work = layout, _ = kernel.faster_layout(tree, upper, lower, probe, shortest)
         self._strips = np.array_split(np.arange(layout.leaves), -(-layout.positions.size // STRIP))
         self._strips = [leaves for leaves in self._strips if len(leaves)]
         self.highs = np.array([upper[layout.positions[leaves]].max() for leaves in self._strips])
@@ -61,9 +75,7 @@ class KernelScreen:
                 yield found.us[start : start + at_once], found.vs[start : start + at_once]
 
     def costs(self, cutoff: float) -> tuple[float, float]:
-        people = self._kernel.positions[probes := self._kernel.probes()].size
-        spent, passed = np.sum([(lot.spent, len(lot.us)) for lot in self._kernel.all_reaching(probes, cutoff)], axis=0)
-        return spent * (4 + 3 * self._kernel.axes) / people, passed / people
+        return self._work * (2 + 1.5 * self._kernel.axes) / self._kernel.positions.size, self._passing
 
 
 class ProductScreen:

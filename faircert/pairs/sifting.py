@@ -25,8 +25,6 @@ _FEWEST_TASKS, _WORK_PER_TASK = 16, 2**26
 """Work is counted in passes over one axis of a leaf. This much takes about a third of a second."""
 _WORK_PER_CALL = 2**23
 _SETTLED_AT_ONCE = 2**16
-_WORK_OF_A_GRID = 2**9
-"""For each leaf and axis: what laying people out on a grid costs."""
 
 
 class Task(NamedTuple):
@@ -76,16 +74,15 @@ def sift(problem: WorstPairProblem, worst: Worst) -> tuple[Worst, bool]:
 
 def _candidates(problem: WorstPairProblem, upper: Floats, lower: Floats, cutoff: float) -> Iterator[Survivors]:
     """A few leaves first, which raise the cutoff and show which layout is the faster, and then all of them."""
-    costs: dict[Kernel, float] = {}
-    for on_grid in (False, True):
-        clock.tick()
-        layout = Kernel(problem.tree, upper, lower, on_grid=on_grid)
-        yield (found := layout.survivors(probes := layout.probes(), cutoff))
-        costs[layout], cutoff = found.spent * layout.leaves / len(probes), found.cutoff
-        if costs[layout] < layout.leaves * (1.5 * layout.leaves + _WORK_OF_A_GRID):
-            break
-    layout = min(costs, key=costs.__getitem__)
-    work = int(costs[layout] * layout.axes)
+    probed = [Survivors(np.arange(0), np.arange(0), cutoff, 0)]
+
+    def probe(layout: Kernel) -> float:
+        probed.append(layout.survivors(leaves := layout.probes(), probed[-1].cutoff))
+        return probed[-1].spent / len(leaves)
+
+    layout, passes = kernel.faster_layout(problem.tree, upper, lower, probe)
+    yield from probed
+    work, cutoff = int(passes * layout.axes), probed[-1].cutoff
     count = min(max(_FEWEST_TASKS, work // _WORK_PER_TASK), layout.leaves)
     # Each task has leaves from all over the tree, so that tasks take equally long and each finds nearly the worst.
     shares = [np.arange(start, layout.leaves, count) for start in range(count)]

@@ -25,7 +25,7 @@ BLOCKS_AT_ONCE = 2**12
 PAIRS_AT_ONCE = 2**16
 PEOPLE_PER_TASK = 2**12
 _BLOCKS_PER_TASK = 2**6
-_LOCAL_STEPS = 4
+_LOCAL_STEPS, _BEAM, _DRAWS = 1, 2**8, 8
 _SAMPLE = 2**8
 
 
@@ -90,21 +90,35 @@ def root() -> Batch:
 
 
 def _first_guesses(problem: WorstPairProblem, worst: Worst) -> Iterator[Worst]:
-    """A good incumbent at the start saves most of the work: try random pairs, then improve one person at a time."""
+    """A good incumbent at the start saves most of the work: search a beam, then improve one person at a time."""
     everyone = np.arange(len(problem.tree.people))
     us, vs = np.random.default_rng(0).integers(len(everyone), size=(2, len(everyone)))
     estimates = _estimates(problem, us, vs)
-    pair = [us[[estimates.argmax()]], vs[[estimates.argmax()]]]
-    for side in (0, 1) * _LOCAL_STEPS:
+    for pair in ([us[[estimates.argmax()]], vs[[estimates.argmax()]]], _beam_search(problem)):
+        for side in (0, 1) * _LOCAL_STEPS:
+            yield (worst := problem.examine(pair[0], pair[1], worst))
+            pair[side] = everyone
+            pair[side] = everyone[[_estimates(problem, *np.broadcast_arrays(*pair)).argmax()]]
         yield (worst := problem.examine(pair[0], pair[1], worst))
-        pair[side] = everyone
-        pair[side] = everyone[[_estimates(problem, *np.broadcast_arrays(*pair)).argmax()]]
     tied = np.flatnonzero(estimates >= problem.cutoff(worst.excess))
     for start in range(0, len(tied), PAIRS_AT_ONCE):
         some = tied[start : start + PAIRS_AT_ONCE]
         yield (worst := problem.examine(us[some], vs[some], worst))
     tied = np.flatnonzero(estimates >= problem.cutoff(worst.excess))
     problem.learn(us[tied], vs[tied], worst)
+
+
+def _beam_search(problem: WorstPairProblem) -> list[Rows]:
+    """A bad pair, from following down the tree those blocks in which a few random pairs are the worst."""
+    a = b = np.array([0])
+    random, count = np.random.default_rng(0), len(problem.tree.people)
+    for level in range(1, problem.tree.depth + 1):
+        (a, b), size = _children(a, b), count >> level
+        us, vs = ((nodes * size + random.integers(size, size=(_DRAWS, len(a)))).ravel() for nodes in (a, b))
+        estimates = _estimates(problem, us, vs)
+        best = np.argsort(estimates.reshape(_DRAWS, -1).max(axis=0), kind="stable")[-min(_BEAM, 1 + count // 256) :]
+        a, b = a[best], b[best]
+    return [us[[estimates.argmax()]], vs[[estimates.argmax()]]]
 
 
 def _estimates(problem: WorstPairProblem, us: Rows, vs: Rows) -> Floats:
@@ -188,10 +202,12 @@ def explore(task: Task, problem: WorstPairProblem) -> Progress:
     return worst, -np.inf
 
 
+def _children(a: Rows, b: Rows) -> tuple[Rows, Rows]:
+    return (2 * a[:, None] + [0, 0, 1, 1]).ravel(), (2 * b[:, None] + [0, 1, 0, 1]).ravel()
+
+
 def halved(problem: WorstPairProblem, batch: Batch, cutoff: float) -> Batch:
     """The blocks of the next level that may reach the cutoff."""
-    a, b = (
-        (2 * nodes[:, None] + halves).ravel() for nodes, halves in ((batch.a, [0, 0, 1, 1]), (batch.b, [0, 1, 0, 1]))
-    )
+    a, b = _children(batch.a, batch.b)
     bounds = problem.bound(Blocks(problem.tree, batch.level + 1, a, b), cutoff)
     return Batch(batch.level + 1, a, b, bounds).above(cutoff)

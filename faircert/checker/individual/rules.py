@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Literal
 
 from gmpy2 import mpq
 from msgspec.structs import replace
@@ -42,16 +42,17 @@ def confirm(claim: IndividualClaim, proof: Proof) -> Finding:
     bounded = claim.relaxation if proof.relaxed else claim
     bound: Real = claim.widest_gap - claim.lipschitz.tolerance
     walked: list[WorstPairProblem] = []
+    attained = _attained(claim, proof)
     if proof.bound == "slopes":
         require(has_closed_form(claim), "slopes say nothing about known scores")
         require(stretch_bound(bounded, proof.cuts) <= claim.lipschitz.stretch, "the slopes exceed the claim's stretch")
         bound = ZERO
     elif proof.bound == "pairs":
-        bound = sweep(bounded, proof.cuts, walked).excess
+        bound = sweep(bounded, proof.cuts, walked, incumbent=attained).excess
     elif proof.bound == "ranges":
         require(not claim.whole_slot and claim.event().contest, "ranges bound only a win in a wide slot")
         bound = sweep_ranges(claim).excess
-    return _finding(claim, proof, bound, () if proof.relaxed else walked)
+    return _finding(claim, proof, attained, bound, () if proof.relaxed else walked)
 
 
 def audit(claim: IndividualClaim, out_of_time: str) -> tuple[Proof, Finding] | None:
@@ -71,16 +72,21 @@ def audit(claim: IndividualClaim, out_of_time: str) -> tuple[Proof, Finding] | N
         pair = claim.people.id(worst.pair[0]), claim.people.id(worst.pair[1])
         proof = replace(proof, witness=Witness(pair=pair, tasks=worst.tasks))
     with clock.unlimited():
-        return proof, _finding(claim, proof, bound, walked)
+        return proof, _finding(claim, proof, _attained(claim, proof), bound, walked)
 
 
-def _finding(claim: IndividualClaim, proof: Proof, bound: Real, walked: Sequence[WorstPairProblem]) -> Finding:
-    figures: dict[str, Any] = {}
-    attained: Real = ZERO
-    if proof.witness is not None:
-        attained = witness_excess(claim, proof.witness, proof.examples)
-        require(attained > 0, "the witness does not break the claim")
-        figures = witness_figures(claim, proof.witness)
+def _attained(claim: IndividualClaim, proof: Proof) -> Real:
+    if proof.witness is None:
+        return ZERO
+    attained = witness_excess(claim, proof.witness, proof.examples)
+    require(attained > 0, "the witness does not break the claim")
+    return attained
+
+
+def _finding(
+    claim: IndividualClaim, proof: Proof, attained: Real, bound: Real, walked: Sequence[WorstPairProblem]
+) -> Finding:
+    figures = witness_figures(claim, proof.witness) if proof.witness else {}
     finding = between_bounds(
         claim.scope, attained, bound, figures, solver_bound=proof.solver_bound, reason=proof.reason
     )

@@ -10,6 +10,8 @@ from faircert.checker.individual.sweep.design import Design
 from faircert.checker.individual.sweep.variation import Variation
 from faircert.checker.splits import Split
 from faircert.core import clock
+from faircert.core.numbers import ZERO
+from faircert.core.surd import Real
 from faircert.model.individual.claim import IndividualClaim
 from faircert.pairs.difference import Difference
 from faircert.pairs.problem import Unfinished, Worst, WorstPairProblem
@@ -20,16 +22,19 @@ __all__ = ["Unfinished", "Worst", "sweep"]
 _MOST_KEPT = 16
 
 
-def sweep(claim: IndividualClaim, splits: Split | None, walked: list[WorstPairProblem] | None = None) -> Worst:
+def sweep(
+    claim: IndividualClaim, splits: Split | None, walked: list[WorstPairProblem] | None = None, incumbent: Real = ZERO
+) -> Worst:
     """Exact if the claim's circuits are. Otherwise an upper bound, which `splits` make tighter.
 
     What it sets up is added to `walked`, so that people can be counted without building their tree again.
+    It looks only for pairs that beat the incumbent, and if none does, that is the excess.
     """
     if not claim.is_score:
-        return _sweep(claim, splits, [] if walked is None else walked)
+        return _sweep(claim, splits, [] if walked is None else walked, incumbent)
     unit = claim.widest_gap
     try:
-        worst = _sweep(claim.on_unit_scale(), splits, [] if walked is None else walked)
+        worst = _sweep(claim.on_unit_scale(), splits, [] if walked is None else walked, incumbent * (1 / unit))
     except Unfinished as stop:
         raise Unfinished(
             replace(stop.worst, excess=stop.worst.excess * unit), stop.bound and stop.bound * unit
@@ -37,8 +42,8 @@ def sweep(claim: IndividualClaim, splits: Split | None, walked: list[WorstPairPr
     return replace(worst, excess=worst.excess * unit)
 
 
-def _sweep(claim: IndividualClaim, splits: Split | None, walked: list[WorstPairProblem]) -> Worst:
-    worst, problems = Worst(), _problems(claim, splits)
+def _sweep(claim: IndividualClaim, splits: Split | None, walked: list[WorstPairProblem], incumbent: Real) -> Worst:
+    worst, problems = Worst(incumbent), _problems(claim, splits)
     while problem := _next_problem(problems, worst):
         if len(walked) < _MOST_KEPT:
             walked.append(problem)

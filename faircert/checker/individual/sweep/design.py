@@ -18,7 +18,7 @@ from faircert.core.numbers import ONE, ZERO
 from faircert.core.surd import Real
 from faircert.model.classifiers import Promised
 from faircert.model.individual.claim import IndividualClaim
-from faircert.pairs import majorant
+from faircert.pairs.majorant import Ranges, majorant
 from faircert.pairs.problem import Worst, WorstPairProblem
 from faircert.pairs.screen import Screen, best_screen
 from faircert.pairs.space import STEEPEST, as_float
@@ -57,8 +57,8 @@ class Design(WorstPairProblem):
         self.estimates_are_tight = self._polygons.combinations(leeways) <= MOST_COMBINATIONS
         self._steps = _FEWER_STEPS if circuit.blocks or circuit.relaxed else _STEPS
         self._stairs = np.full(self._steps + 1, np.nan)
-        if tree.depth and not varying and len(self._metrics) == 1:
-            self._bound_by_distance()
+        self._awaits_bound = bool(tree.depth) and not varying and len(self._metrics) == 1
+        self._bound_by_distance(ZERO, ONE, Worst())
 
     def _estimate_bounds(self) -> None:
         """Each coin's range for each person and each node, and the trend of each known one."""
@@ -80,14 +80,26 @@ class Design(WorstPairProblem):
             if not isinstance(self._coins[name], Promised)
         }
 
-    def _bound_by_distance(self) -> None:
-        """Where only distance matters, many pairs tie. The walk can stop at the worst of all distances."""
-        (metric,) = self._metrics
-        if (grain := metric.grain()) and 1 / grain <= _MOST_DISTANCES:
-            measures = Exact(np.arange(int(1 / grain) + 1)) * grain
+    def _bound_by_distance(self, near: mpq, far: mpq, worst: Worst) -> None:
+        """Where only distance matters, many pairs tie. The walk can stop at the worst of all distances.
+
+        Only those from `near` to `far` can beat `worst`.
+        """
+        metric = next(iter(self._metrics)) if self._awaits_bound else None
+        if not (metric and (grain := metric.grain())):
+            return
+        first, last = (int((end * end if metric.squared else end) / grain) for end in (near, far))
+        if 0 <= last - first <= _MOST_DISTANCES:
+            measures = (Exact(np.arange(last - first + 1)) + first) * grain
             ranges = {name: 2 * [*ends(coin, self.tree.people[:1])] for name, coin in self._coins.items()}
-            found = self._cases.worst({metric: distances(metric, measures)}, ranges, len(measures), Worst())
-            self.upper_bound = found[0] if found else ZERO
+            found = self._cases.worst({metric: distances(metric, measures)}, ranges, len(measures), worst)
+            self.upper_bound, self._awaits_bound = found[0] if found else worst.excess, False
+
+    def learn(self, us: Rows, vs: Rows, worst: Worst) -> None:
+        if self._awaits_bound and (weight := self.tree.space.rulers[0].weight) and worst.excess < self.upper_bound:
+            upper, lower, shortest = self._majorant(worst.excess)
+            spare = upper.max() - lower.min() - self.cutoff(worst.excess) - self.tolerance + self.error
+            self._bound_by_distance(mpq(shortest), mpq(np.clip(spare / weight, 0, 1)), worst)
 
     def settle(self, us: Rows, vs: Rows, worst: Worst) -> Worst:
         us, vs = self.tree.pairs(us, vs)
@@ -144,25 +156,24 @@ class Design(WorstPairProblem):
                 break
         return bounds
 
+    def _majorant(self, incumbent: Real) -> tuple[Floats, Floats, float]:
+        def gaps(first: Ranges, second: Ranges, distances: Floats) -> Floats:
+            leeways = {}
+            for name in self._bounds:
+                apart = 1.0 if name in self._trends else self._promised_apart(name, [distances])
+                leeways[name] = Leeway(*first[name], *second[name], apart)
+            return self._gaps(leeways, [distances], distances.shape)
+
+        cutoff = self.cutoff(incumbent) + self.tolerance - self.error
+        return majorant(self._bounds, len(self.tree.people), gaps, self.tree.space.rulers[0].weight, cutoff)
+
     def screen_for(self, incumbent: Real) -> Screen | None:
-        tree, rulers = self.tree, self.tree.space.rulers
+        tree, rulers, cutoff = self.tree, self.tree.space.rulers, self.cutoff(incumbent) + self.tolerance
         if len(rulers) != 1 or not rulers[0].weight:
             return None
-        distinct = {id(end): end for both in self._bounds.values() for end in both}
-        of = majorant.classes(list(distinct.values()), len(tree.people))
-
-        def gaps_within(distances: Floats) -> Floats:
-            shape, leeways = (of.max() + 1, of.max() + 1, len(distances)), {}
-            for name, bounds in self._bounds.items():
-                low, high = majorant.ranges(*bounds, of)
-                apart = 1.0 if name in self._trends else self._promised_apart(name, [distances])
-                leeways[name] = Leeway(low[:, None, None], high[:, None, None], low[:, None], high[:, None], apart)
-            return self._gaps(leeways, [np.broadcast_to(distances, shape)], shape)
-
-        cutoff = self.cutoff(incumbent) + self.tolerance
-        upper, lower = majorant.majorant(of, gaps_within, rulers[0].weight, cutoff)
+        upper, lower, shortest = self._majorant(incumbent)
         is_clear_of_cap = upper.max() - lower.min() - rulers[0].weight < cutoff - self.error
-        return best_screen(tree, upper, lower, [rulers[0].metric] * bool(is_clear_of_cap), cutoff)
+        return best_screen(tree, upper, lower, [rulers[0].metric] * bool(is_clear_of_cap), cutoff, shortest)
 
     def _block_ranges(self, name: str, blocks: Blocks) -> Sequence[Any]:
         if name not in self._ranges:
