@@ -6,7 +6,6 @@ from collections.abc import Callable
 from typing import Any, NamedTuple, assert_never
 
 from faircert.checker.finding import Finding, Step
-from faircert.model.groups.claim import GroupClaim
 from faircert.model.individual.claim import IndividualClaim
 from faircert.model.questions import Question
 
@@ -42,11 +41,14 @@ def rules_for(question: Question) -> Rules:
             from faircert.checker.individual import rules as individual
 
             return Rules(individual.Proof, individual.confirm)
+    # Other kinds of question are not even defined until a model has one.
+    from faircert.model.groups.claim import GroupClaim
+
+    match question:
         case GroupClaim():
             from faircert.checker.groups import rules as groups
 
             return Rules(groups.Proof, groups.confirm)
-    # The rarer kinds of question are not even defined until a model has one.
     from faircert.model.domain.claim import DomainClaim
     from faircert.model.domain.rows import RowsClaim
     from faircert.model.lottery.question import LotteryQuestion

@@ -8,7 +8,6 @@ import numpy as np
 from gmpy2 import mpq
 
 from faircert.checker.finding import require
-from faircert.checker.individual.sweep import sweep
 from faircert.core.exact import Exact
 from faircert.core.numbers import ONE, ZERO
 from faircert.model.classifiers import Classifier, Known, Promised
@@ -36,6 +35,8 @@ def unfair_pair(promised: Promised, scores: Exact, people: People) -> tuple[int,
     """Two people whose scores are farther apart than the promised metric allows, if there are any."""
     if promised.metric is None or scores.constant() is not None:
         return None
+    from faircert.checker.individual.sweep import sweep
+
     name, lipschitz = promised.name, LipschitzBound([(promised.metric, ONE)], promised.stretch, ZERO)
     alone = IndividualClaim(
         name, name, coin(name), None, {name: Known(name, scores)}, lipschitz, people, np.arange(len(people))

@@ -75,6 +75,8 @@ class Exact:
         """Each mantissa over 10 to the power of its places."""
         most = int(places.max(initial=0))
         powers, shifts = integers(10**shift for shift in range(most + 1)), most - places.astype(np.intp)
+        if _magnitude(mantissas) * 10 ** int(shifts.max(initial=0)) < _MACHINE_LIMIT:
+            return Exact(mantissas * powers[:19].astype(np.int64).take(shifts), 10**most)
         if mantissas.dtype != object and (np.abs(mantissas) * powers.astype(float)[shifts]).max(initial=0) < 2.0**61:
             # Only a zero can be shifted by more than 18 places and still fit.
             return Exact(mantissas * np.minimum(powers, 10**18).astype(np.int64)[shifts], 10**most)

@@ -1,4 +1,4 @@
-"""Equal rows, found with a hash table in whole-array steps. It takes linear time, where a sort would not."""
+"""Hashing in whole-array steps: equal rows in linear time, where a sort would take longer, and samples."""
 
 from __future__ import annotations
 
@@ -41,3 +41,9 @@ def by_appearance(firsts: Rows) -> tuple[Rows, Rows]:
     places = np.empty(len(firsts), dtype=np.intp)
     places[distinct] = np.arange(len(distinct))
     return distinct, places.take(firsts)
+
+
+def scattered(limit: int, count: int) -> Rows:
+    """Numbers below the limit that fall as if at random, without the time that it takes to import `numpy.random`."""
+    hashes = np.arange(1, count + 1, dtype=np.uint64) * _GOLDEN
+    return ((hashes ^ hashes >> np.uint64(32)) * _GOLDEN >> np.uint64(24)).astype(np.intp) % limit

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
@@ -16,7 +17,6 @@ from faircert.core.exact import Mask, Rows
 from faircert.core.values import Value
 from faircert.files.claims import read_claim
 from faircert.files.classifiers import read_classifier, read_slot
-from faircert.files.cohorts import Cohort, coins_for, gather_questions, read_cohorts
 from faircert.files.coins import assumptions, read_coins, refuse_dependent_cohorts
 from faircert.files.context import Context
 from faircert.files.dependencies import DECISIONS, restricted, without_effect
@@ -30,6 +30,9 @@ from faircert.files.tables import visible_document
 from faircert.model.people import Incomplete, People
 from faircert.model.questions import Claim, Question
 from faircert.model.system import CERTIFICATE_FORMAT, System
+
+if TYPE_CHECKING:
+    from faircert.files.cohorts import Cohort
 
 T = TypeVar("T")
 
@@ -186,7 +189,7 @@ class _ClaimReader:
         try:
             while True:
                 try:
-                    with coins_for(section, context):
+                    with self._coins_for(section):
                         claim = read_claim(name, section, context)
                 except Incomplete as gap:
                     lacking = np.isin(people.table_rows, gap.table_rows)
@@ -202,6 +205,14 @@ class _ClaimReader:
                     return claim
         finally:
             context.claim_rows, context.dropped = None, dropped
+
+    def _coins_for(self, claim: object) -> AbstractContextManager[None]:
+        """While a claim's table is read, the names of cohorts stand for coins that are right for that claim."""
+        if not (self.model.cohorts and isinstance(claim, Mapping)):
+            return nullcontext()
+        from faircert.files.selection.coins import independent_coins
+
+        return independent_coins(claim, self.context)
 
     def _candidates(self, section: object) -> Mask | None:
         """Those whom a lottery may draw, if the claim is on a cohort that leaves someone out."""
@@ -249,12 +260,18 @@ def read_sections(model: ModelFile, context: Context) -> tuple[dict[str, Cohort]
     context.reader.definitions = model.outcomes
     for name in model.outcomes:
         context.reader.define(name)
-    cohorts = read_cohorts(model.cohorts, context)
+    cohorts: dict[str, Cohort] = {}
+    if model.cohorts:
+        from faircert.files.cohorts import gather_questions, read_cohorts
+
+        cohorts = read_cohorts(model.cohorts, context)
     on_table = {name: table for name, table in model.claims.items() if name not in over_domain}
     claims = each("claims", on_table, lambda name, _: context.claim_among(name, None))
     refuse_dependent_cohorts(claims.values(), model.cohorts, context)
+    questions: list[Question] = list(claims.values())
+    if cohorts and (claims or not over_domain):
+        questions = gather_questions(list(claims.values()), cohorts, context)
     if not over_domain:
-        return cohorts, gather_questions(list(claims.values()), cohorts, context)
-    questions = gather_questions(list(claims.values()), cohorts, context) if claims else []
+        return cohorts, questions
     order = list(model.claims)
     return cohorts, sorted([*questions, *over_domain.values()], key=lambda each: order.index(each.names[0]))

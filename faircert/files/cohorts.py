@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from typing import Protocol, TypeAlias
 
 import numpy as np
@@ -100,18 +99,6 @@ def read_parties(columns: Sequence[str], context: Context, among: Mask | None = 
     return np.where(tied, len(people) + codes, everyone)
 
 
-@contextmanager
-def coins_for(claim: object, context: Context) -> Iterator[None]:
-    """While a claim's table is read, let the names of cohorts stand for coins that are right for that claim."""
-    if isinstance(claim, Mapping) and any(isinstance(each, Selected) for each in context.classifiers.values()):
-        from faircert.files.selection.coins import independent_coins
-
-        with independent_coins(claim, context):
-            yield
-    else:
-        yield
-
-
 def _cohorts_in(outcome: Outcome, claim: Claim, cohorts: Mapping[str, Cohort]) -> list[Cohort]:
     """Those that it rests on. The rest of it must be independent of them."""
     names = outcome.names()
@@ -136,7 +123,7 @@ def _cohorts_in(outcome: Outcome, claim: Claim, cohorts: Mapping[str, Cohort]) -
 def _baselines(claim: Claim, cohorts: Mapping[str, Cohort]) -> list[Mechanism]:
     """The lotteries that a claim compares with. Their chances may turn out to have an error."""
     found = []
-    for scenario in claim.scenarios if isinstance(claim, GroupClaim) and cohorts else ():
+    for scenario in claim.scenarios if isinstance(claim, GroupClaim) else ():
         if "baseline" in scenario.label:
             with at("baseline"):
                 found += _cohorts_in(scenario.outcome, claim, cohorts)
@@ -160,7 +147,7 @@ def gather_questions(claims: Sequence[Claim], cohorts: Mapping[str, Cohort], con
     about: dict[str, list[Claim]] = {}
     for claim in claims:
         with at(f"claims.{claim.name}"):
-            named = _cohorts_in(claim.outcome, claim, cohorts) if cohorts else []
+            named = _cohorts_in(claim.outcome, claim, cohorts)
             baselines = _baselines(claim, cohorts)
             if mechanisms := [each for each in named if isinstance(each, Mechanism)]:
                 from faircert.files.selection.mechanisms import question_on

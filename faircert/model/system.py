@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property, reduce
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -66,7 +66,7 @@ class System:
     @cached_property
     def dropped(self) -> int:
         """How many rows some claim lost to missing cells."""
-        return len(reduce(np.union1d, self.dropped_rows.values(), np.arange(0)))
+        return int(np.count_nonzero(np.bincount(np.concatenate([np.arange(0), *self.dropped_rows.values()]))))
 
     def of_claim(self, name: str) -> System:
         """The system whose people the claim's question numbers."""

@@ -9,6 +9,7 @@ import numpy as np
 from gmpy2 import mpq
 
 from faircert.core.exact import Exact, Mask, Rows, combine
+from faircert.core.hashing import scattered
 from faircert.core.numbers import ONE, ZERO
 from faircert.pairs import kernel
 from faircert.pairs.difference import MANY_TYPES, Difference
@@ -88,7 +89,7 @@ class Marks:
     def _scout(self) -> None:
         """A few people from all over are compared with everyone who is unmarked, for as long as that marks many."""
         people, idle = self._tree.people, 0
-        for scout in np.random.default_rng(0).integers(len(people), size=(_MOST_SCOUTS, 1)):
+        for scout in scattered(len(people), _MOST_SCOUTS)[:, None]:
             unmarked = np.flatnonzero(~self._marked[people])
             parts = -(-len(unmarked) // _SCOUTED_AT_ONCE)
             for part in (unmarked[start::parts] for start in range(parts)):

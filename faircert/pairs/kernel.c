@@ -223,7 +223,7 @@ INLINE void search_leaf(const Tree *t, int norm, Search *s, int64_t leaf) {
         float cutoff = s->cutoff;
         uint32_t mask = stack[top].mask;
         int64_t other = n - ((int64_t)1 << t->depth);
-        if (t->levels && !below) mask &= reaching_on_grid(t, leaf, other, cutoff), s->spent += 6;
+        if (t->levels && !below) mask &= reaching_on_grid(t, leaf, other, cutoff), s->spent += 3;
         else if (below % (t->levels ? 4 : 2) == 0) mask &= reaching(t, norm, leaf, node_at(t, n), cutoff), s->spent += 2;
         if (mask && below--) {
             for (int later = 1; later >= 0; later--, top++) {

@@ -16,6 +16,7 @@ import numpy as np
 
 from faircert.core import clock
 from faircert.core.exact import Floats, Rows
+from faircert.core.hashing import by_appearance, first_equal, scattered
 from faircert.pairs.metrics import ColumnMetric
 from faircert.pairs.space import HEAVIEST, Ruler
 from faircert.pairs.tree import Tree
@@ -105,8 +106,9 @@ class Kernel:
         self._shortest = max(shortest * ruler.weight - self.error, 0)
         points, people = space.points, tree.people
         if on_grid:
-            distinct = np.unique(people, return_index=True)[1]
-            order = distinct[np.lexsort((upper[distinct], lower[distinct]))]
+            distinct = by_appearance(first_equal([people.astype(np.uint64)]))[0]
+            keys = lower[distinct], upper[distinct]
+            order = distinct[np.argsort(keys[0]) if upper is lower else np.lexsort(keys[::-1])]
             order = np.pad(order, (0, -len(order) % _LANES), mode="edge")
             points, people, upper, lower = points.take(order, axis=1), people[order], upper[order], lower[order]
             self._width = _LANES
@@ -151,7 +153,7 @@ class Kernel:
 
     def probes(self) -> Rows:
         """A few leaves from all over, to estimate the work by."""
-        return np.unique(np.linspace(0, self.leaves - 1, _PROBES + 2)[1:-1].astype(np.intp))
+        return scattered(self.leaves, min(_PROBES, self.leaves))
 
     def survivors(self, leaves: Rows, cutoff: float) -> Survivors:
         """Pairs with u in these leaves, which hold the worst of all such pairs if it reaches the cutoff."""
@@ -186,7 +188,7 @@ def faster_layout(
         clock.tick()
         layout = Kernel(tree, upper, lower, on_grid=on_grid, shortest=shortest)
         work[layout] = probe(layout) * layout.leaves
-        if work[layout] < layout.leaves * (1.5 * layout.leaves + _WORK_OF_A_GRID):
+        if work[layout] < layout.leaves * (0.75 * layout.leaves + _WORK_OF_A_GRID):
             break
     return min(work.items(), key=lambda entry: entry[1])
 
@@ -203,7 +205,7 @@ def _on_grid(ruler: Ruler, points: Floats, upper: Floats, lower: Floats) -> tupl
     for axis, share in ruler.shares(points).items():
         column = (points[axis] == np.median(points[axis])) * ruler.coded[axis] if axis in ruler.coded else points[axis]
         columns.append(column * (share * ruler.weight))
-    us, vs = np.random.default_rng(0).integers(len(lower), size=(2, _SAMPLE))
+    us, vs = scattered(len(lower), 2 * _SAMPLE).reshape(2, -1)
     brackets = sum(np.maximum(x[us], x[vs]) - x[vs] / 2 for x in columns) + (lower[vs] - lower.min()) / 2
     spacing = max(1.1 * brackets.max(), 2.0**-20) / 255
     levels, total, moved = [], np.zeros(len(lower)), np.zeros(len(lower))

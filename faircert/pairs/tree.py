@@ -7,14 +7,15 @@ People are laid out so that each node is a run of positions. Level l has 2^l nod
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
 from gmpy2 import mpq
 from numpy.typing import NDArray
 
-from faircert.core.exact import Exact, Floats, Rows, combine
+from faircert.core.exact import Exact, Floats, Rows
+from faircert.core.hashing import by_appearance, first_equal
 from faircert.pairs import threads
 from faircert.pairs.metrics import Metric
 from faircert.pairs.space import Ruler, Space
@@ -66,7 +67,7 @@ class Tree:
         return self._folded(np.minimum, low), self._folded(np.maximum, high)
 
     def _folded(self, pick: np.ufunc, values: NDArray[Any]) -> list[NDArray[Any]]:
-        levels = [pick.reduceat(values, np.arange(0, values.shape[-1], self.leaf), axis=-1)]
+        levels = [reduce(pick, (values[..., start :: self.leaf] for start in range(self.leaf)))]
         for _ in range(self.depth):
             levels.append(pick(levels[-1][..., ::2], levels[-1][..., 1::2]))
         return levels[::-1]
@@ -136,14 +137,20 @@ def _taken(axes: Sequence[Floats] | Floats, rows: Rows, kind: type) -> NDArray[A
 def _types(exact: Sequence[Exact], floats: Sequence[Floats], rows: Rows) -> Rows:
     """Number the rows' types in order of appearance. People of one type agree in every exact column."""
     mixed = sum((column * np.sqrt(index + np.pi) for index, column in enumerate(floats)), np.zeros(len(rows)))
-    ordered, leaders = np.sort(mixed), np.arange(len(rows))
-    if not len(repeated := ordered[1:][ordered[1:] == ordered[:-1]]):
+    leaders = np.arange(len(rows))
+    if np.diff(np.sort(mixed)).all():
         return leaders
     # Exact comparison is slow, and only those whose floats agree can need it.
-    suspects = np.flatnonzero(np.isin(mixed, repeated))
-    types = combine((column[rows[suspects]].ranks() for column in exact), len(suspects))
-    leaders[suspects] = suspects[np.unique(types, return_index=True)[1]][types]
-    return combine([leaders], len(rows))
+    firsts = first_equal([mixed.view(np.uint64)])
+    suspects = np.flatnonzero(np.bincount(firsts)[firsts] > 1)
+    leaders[suspects] = suspects[first_equal([_keys(column[rows[suspects]], len(suspects)) for column in exact])]
+    return by_appearance(leaders)[1]
+
+
+def _keys(values: Exact, count: int) -> NDArray[np.uint64]:
+    """Equal where the values are."""
+    is_plain = values.num.dtype != object and values.den.shape == (1,)
+    return np.broadcast_to(values.num if is_plain else values.ranks(), count).astype(np.uint64)
 
 
 def _arranged(space: Space, keys: Sequence[Floats], rows: Rows, depth: int) -> Rows:

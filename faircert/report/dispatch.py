@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import Any, assert_never
 
 from faircert.checker.finding import Finding
-from faircert.model.groups.claim import GroupClaim
 from faircert.model.individual.claim import IndividualClaim
 from faircert.model.questions import Question
 from faircert.report.blocks import Explanation
@@ -22,11 +21,14 @@ def explain(question: Question, proof: Any, finding: Finding) -> Explanation:
             from faircert.report.individual import claim as individual
 
             return individual.explain(question, proof, finding)
+    # Other kinds of question are not even defined until a model has one.
+    from faircert.model.groups.claim import GroupClaim
+
+    match question:
         case GroupClaim():
             from faircert.report.groups import claim as groups
 
             return groups.explain(question, proof, finding)
-    # The rarer kinds of question are not even defined until a model has one.
     from faircert.model.domain.claim import DomainClaim
     from faircert.model.domain.rows import RowsClaim
     from faircert.model.lottery.question import LotteryQuestion

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple, assert_never
 from gmpy2 import mpq
 
 from faircert.checker.finding import Step
-from faircert.model.groups.claim import GroupClaim
 from faircert.model.individual.claim import IndividualClaim
 from faircert.model.questions import Question
 from faircert.search.options import Options
@@ -44,11 +43,14 @@ def _methods(question: Question) -> _Methods:
             from faircert.search.individual import methods as individual
 
             return _Methods(individual.search, individual.export, individual.witness_columns)
+    # Other kinds of question are not even defined until a model has one.
+    from faircert.model.groups.claim import GroupClaim
+
+    match question:
         case GroupClaim():
             from faircert.search.groups import methods as groups
 
             return _Methods(groups.search, groups.export, groups.witness_columns)
-    # The rarer kinds of question are not even defined until a model has one.
     from faircert.model.domain.claim import DomainClaim
     from faircert.model.domain.rows import RowsClaim
     from faircert.model.lottery.question import LotteryQuestion

@@ -46,6 +46,7 @@ def deep_trees(monkeypatch):
         (walk, "BLOCKS_AT_ONCE", 32),
         (walk, "PAIRS_AT_ONCE", 512),
         (walk, "_LOCAL_STEPS", 0),
+        (walk, "_DRAWS", 1),
         (screen, "STRIP", 7),
         (screen, "_CODES", 2),
         (ties, "FEWEST_TIES", 1),
@@ -127,6 +128,8 @@ def assert_sweep_is_exact(claim, gap):
 
     worst = sweep(claim, None)
     assert worst.excess == max(0, *itertools.starmap(excess, itertools.permutations(claim.rows.tolist(), 2)))
+    for incumbent in (worst.excess * mpq(1, 2), worst.excess) if worst.pair and len(claim.rows) < 30 else ():
+        assert sweep(claim, None, incumbent=incumbent).excess == worst.excess
     assert (worst.pair is None) == (worst.excess == 0)
     if worst.pair:
         assert worst.pair[0] != worst.pair[1]
@@ -193,15 +196,33 @@ def test_design(seed, monkeypatch):
         monkeypatch.setattr(walk, "_cost_of_blocks", lambda problem, batch, cutoff: np.inf if len(batch.a) else 0)
     if seed % 6 == 1:
         monkeypatch.setattr(kernel, "compiled", lambda: None)
-    claim = random_claim(random.Random(seed), 12, add_design)
+    assert_design_is_exact(random_claim(random.Random(seed), 12, add_design), 12)
+
+
+def assert_design_is_exact(claim, count):
     circuit = claim.event()
-    bounds = {name: carried_bounds(coin, 12) for name, coin in circuit.coins.items()}
+    bounds = {name: carried_bounds(coin, count) for name, coin in circuit.coins.items()}
 
     def gap(u, v):
         freedoms = {name: Freedom(lo[u], hi[u], lo[v], hi[v], apart[u][v]) for name, (lo, hi, apart) in bounds.items()}
         return gap_bound(circuit, freedoms, None, mpq(-1))
 
     assert_sweep_is_exact(claim, gap)
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_design_in_which_only_distance_matters(seed, either_way):
+    """Distances are too fine to try them all, and crowd round the worst one."""
+    rng = random.Random(seed)
+    unit, norm = rng.choice([10**4, 10**7, 10**19]), ["l1", "max", "l2"][seed % 3]
+    places = [Fraction(rng.randrange(5), 4) + Fraction(rng.randrange(9), unit) for _ in range(24)]
+    model = faircert.Model({"x": list(map(str, places)), "y": [rng.choice([0, 0, 0.25]) for _ in places]})
+    metric = model.metric("m", columns={"x": 1, "y": 1}, norm=norm)
+    for name in "ab":
+        model.classifier(name, metric=metric, max=rng.choice([1, 1, 0.75]))
+    outcome, stretch = rng.choice(["a or b", "a and b", "xor(a, b)"]), rng.choice([1, 1, 1.5, 2])
+    model.claim("fair", outcome, metric=metric, stretch=stretch, tolerance=rng.choice([0, 0.1, 0.25]))
+    assert_design_is_exact(model._system.questions[0], len(places))
 
 
 @pytest.mark.parametrize("seed", range(40))

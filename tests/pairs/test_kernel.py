@@ -10,6 +10,7 @@ import faircert
 from faircert.checker.individual.sweep import sweep
 from faircert.pairs import kernel, sifting, walk
 from faircert.pairs.difference import Difference
+from faircert.pairs.kernel import Kernel
 
 pytestmark = pytest.mark.skipif(not kernel.compiled(), reason="not compiled: run `python hatch_build.py`")
 UNIT = 10**10
@@ -35,7 +36,7 @@ def layout(request, monkeypatch):
     monkeypatch.setattr(kernel, "_PROBES", 1)
     monkeypatch.setattr(walk, "root", None)
     on_grid = request.param == "grid"
-    monkeypatch.setattr(sifting, "Kernel", lambda *given, **_: kernel.Kernel(*given, on_grid=on_grid))
+    monkeypatch.setattr(kernel, "Kernel", lambda *given, **keys: Kernel(*given, **keys | {"on_grid": on_grid}))
     return on_grid
 
 
@@ -105,6 +106,22 @@ def test_each_leaf_keeps_its_worst_pair_at_a_cutoff_that_it_only_just_reaches(se
     for leaf, positions in enumerate(filtered.positions):
         found = filtered.survivors(np.array([leaf]), best := estimates[positions].max())
         assert estimates[found.us, found.vs].max() == best
+
+
+@pytest.mark.parametrize("seed", range(15))
+def test_no_pair_is_left_out_at_exactly_the_shortest_distance(seed, layout):
+    claim = random_claim(seed)
+    tree = Difference(chances := claim.event().chances(), chances, claim.lipschitz, claim.rows).tree
+    everyone, (ruler,) = np.arange(len(tree.people)), tree.space.rulers
+    lengths = tree.lengths(everyone[:, None], everyone[None])[0]
+    shortest = np.quantile(lengths[ruler.weight * lengths < 1], 0.7, method="nearest")
+    filtered = kernel.Kernel(tree, np.ones(len(everyone)), np.zeros(len(everyone)), shortest=shortest)
+    passed = np.zeros((tree.people.max() + 1,) * 2, dtype=bool)
+    for lot in filtered.all_reaching(np.arange(filtered.leaves), 0):
+        passed[tree.people[lot.us], tree.people[lot.vs]] = True
+    passed = passed[tree.people][:, tree.people]
+    assert passed[(lengths >= shortest) & (ruler.weight * lengths <= 1)].all()
+    assert not passed[lengths < shortest - 0.005].any()
 
 
 def test_too_many_ties_are_left_to_the_walk(monkeypatch):

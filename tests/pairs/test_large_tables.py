@@ -128,7 +128,7 @@ def test_running_out_of_time_at_any_point_leaves_true_bounds(cost_of_blocks, loo
     assert truth <= min(bounds) < looseness * truth
 
 
-@pytest.mark.parametrize("seed", range(14))
+@pytest.mark.parametrize("seed", range(24))
 def test_a_design_is_screened_without_losing_a_pair_that_beats_the_incumbent(seed, monkeypatch):
     if seed % 3 == 0:
         monkeypatch.setattr(kernel, "compiled", lambda: None)
@@ -139,7 +139,9 @@ def test_a_design_is_screened_without_losing_a_pair_that_beats_the_incumbent(see
     model.classifier("k", scores="0.3 + (x + y) / 100")
     model.classifier("a", metric=metric, min=0.5 if seed % 2 else "z / 50")
     model.classifier("b", metric=metric, min=0.5)
+    model.classifier("j", scores="w / 25")
     outcome = ["k and (a or b)", "k or (a and b)", "xor(k, a)", "not k and a"][seed % 4]
+    outcome = outcome if seed < 14 else ["(k or a) and (j or b)", "j and b"][seed % 2]
     model.claim("fair", outcome, metric=metric, stretch=1 + seed % 5 // 3, tolerance=seed % 2 / 100)
     claim = model._system.questions[0]
     problem, everyone = Design(claim, next(iter(claim.events)), None), np.arange(len(claim.rows))

@@ -15,7 +15,7 @@ from faircert.files.tables.options import TableOptions
 
 _INVISIBLE = "[\u00ad\u200b\u200e\u200f\u202a-\u202e\u2060\u2066-\u2069\ufeff]"
 _JOINERS = "[\u200c\u200d]"
-_JOINED_SCRIPT = re.compile("[\u0600-\u1dff\u2600-\U0010ffff]")
+_JOINED_SCRIPT = "[\u0600-\u1dff\u2600-\U0010ffff]"
 """Text in which a zero-width joiner or non-joiner may be part of the spelling, as in Persian, Hindi and emoji."""
 _HIDDEN = re.compile(f"{_INVISIBLE}|{_JOINERS}")
 _FILE_KEYS = ("file", "quota_file", "sheet", "contents")
@@ -25,7 +25,9 @@ def visible(text: str) -> str:
     if text.isascii() or not _HIDDEN.search(text):
         return text
     text = re.sub(_INVISIBLE, "", text)
-    return (text if _JOINED_SCRIPT.search(text) else re.sub(_JOINERS, "", text)).strip().strip("\u200c\u200d").strip()
+    return (
+        (text if re.search(_JOINED_SCRIPT, text) else re.sub(_JOINERS, "", text)).strip().strip("\u200c\u200d").strip()
+    )
 
 
 def visible_document(value: Any) -> Any:

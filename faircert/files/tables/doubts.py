@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from itertools import pairwise
 
@@ -35,10 +35,13 @@ def with_doubts(table: Table, *, by_form: bool) -> Table:
     doubts = dict.fromkeys(_repeated_headers(table) if by_form else (), "the header again")
     doubts |= _subtotals(table) if table.count < MANY_ROWS else {}
     suspicions: dict[int, str] = {}
+    # Most rows of a long table are cleared by a sample, without reading whole columns as numbers.
+    sample = np.arange(1, table.count - 3, 1 + table.count // _SAMPLE)
+    least_sums = {column: _least_sum(column.take(sample)) for column in table.columns if table.count > _SAMPLE}
     for row in {0, *range(max(table.count - 3, 0), table.count)} if table.count > 2 else ():
         if by_form and (label := _label(table, row, _SUMMARY.fullmatch)):
             doubts[row] = f"a summary of the others ({quoted(label)})"
-        elif row not in doubts and (judged := _as_total(table, row, by_form)):
+        elif row not in doubts and (judged := _as_total(table, row, by_form, least_sums)):
             (doubts if judged[0] else suspicions)[row] = judged[1]
     return replace(table, doubts=doubts, suspicions=suspicions)
 
@@ -88,7 +91,15 @@ def _label(table: Table, row: int, fits: Callable[[str], object]) -> str | None:
     return None
 
 
-def _as_total(table: Table, row: int, by_form: bool) -> tuple[bool, str] | None:
+def _least_sum(sample: Column) -> mpq | None:
+    """What the whole column likely adds up to at least."""
+    cells, is_number = sample.numbers
+    return cells.sum() if is_number.any() and (cells >= 0).all() else None
+
+
+def _as_total(
+    table: Table, row: int, by_form: bool, least_sums: Mapping[Column, mpq | None]
+) -> tuple[bool, str] | None:
     """Whether the row is surely a total and what it looks like, if it looks like one at all.
 
     One number that is the sum of two others is often chance. Longer sums, sums in several columns and a label
@@ -99,7 +110,8 @@ def _as_total(table: Table, row: int, by_form: bool) -> tuple[bool, str] | None:
         return None
     label = _label(table, row, _SUGGESTIVE.search)
     numbers = {column: number for column in table.columns if (number := _number(column, row)) is not None}
-    sums = {column: count for column, number in numbers.items() if (count := _terms(column, number, others))}
+    large = (column for column, number in numbers.items() if (least_sums.get(column) or number) <= number + 1)
+    sums = {column: count for column in large if (count := _terms(column, numbers[column], others))}
     terms = list(sums.values())
     rest = [column for column in table.columns if column not in numbers]
     blank = [column for column in rest if not column.text(row)]
@@ -135,12 +147,8 @@ def _number(column: Column, row: int) -> mpq | None:
 
 def _terms(column: Column, total: mpq, others: Rows) -> int:
     """How many cells other than 0 add up to `total`, or 0 if they do not. In a column of text, it may count them."""
-    sample, is_number = column.take(others[:: 1 + len(others) // _SAMPLE]).numbers
-    if not is_number.any():
+    if not column.take(others[:: 1 + len(others) // _SAMPLE]).numbers[1].any():
         return len(others) if total == len(others) else 0
-    # Most rows of a long table are cleared by a sample, without reading the whole column as numbers.
-    if len(others) > _SAMPLE and (sample >= 0).all() and sample.sum() > total + 1:
-        return 0
     cells = column.numbers[0][others].spread(len(others))
     count = int((~cells.equals(0)).sum())
     return count if count > 1 and total and _is_rounded(cells.sum(), total, places=2) else 0

@@ -17,12 +17,13 @@ from faircert.core.columns import Column, Labels, TextColumn
 from faircert.core.exact import Exact, Mask, Rows, combine
 from faircert.core.hashing import by_appearance, first_equal
 from faircert.files.tables.layout import FEW_ROWS, FEW_SPELLINGS, MANY_ROWS, column_of
+from faircert.pairs.threads import on_threads
 
 Packed: TypeAlias = NDArray[Any]
 """UTF-8 cells, padded with zeros to a whole number of words. Very long ones are Python objects instead."""
 WORD = 8
 _MOST_DIGITS = 18
-_BATCH = 2**14
+_BATCH = 2**16
 _ODD_SHARE = 0.1
 """With more cells than this that are neither decimals nor words, Polars is the faster."""
 
@@ -108,7 +109,7 @@ def _running(marks: Mask) -> Mask:
 
 
 def _count(marks: Mask) -> NDArray[np.uint8]:
-    return np.asarray(marks.view(np.uint8).sum(axis=0, dtype=np.uint8))
+    return np.asarray(reduce(np.add, marks.view(np.uint8)))
 
 
 def _read_decimals(cells: Packed) -> _Decimals:
@@ -117,7 +118,7 @@ def _read_decimals(cells: Packed) -> _Decimals:
     is_digit, is_point, is_negative = digits < 10, characters == ord("."), characters[0] == ord("-")
     is_significant, in_fraction = is_digit & (digits > 0), _running(is_point)
     found = _count(is_digit | is_point | (characters == 0)) + is_negative == len(characters)
-    first, second = np.where(is_negative, digits[1:3], digits[:2])
+    first, second = digits[:2] + is_negative * (digits[1:3] - digits[:2])
     found &= (first < 10) & ((first > 0) | (second >= 10)) & (_count(is_point) <= 1)
     significant = _count(_running(is_significant) & is_digit)
     found &= (significant <= _MOST_DIGITS) & ((significant > 0) | ~is_negative)
@@ -156,7 +157,8 @@ class PackedColumn(Column):
     @cached_property
     def _decimals(self) -> _Decimals:
         batches = np.array_split(self._cells, 1 + len(self._cells) // _BATCH)
-        return _Decimals(*map(np.concatenate, zip(*map(_read_decimals, batches), strict=True)))
+        with on_threads(lambda batch, _: _read_decimals(batch), None) as run:
+            return _Decimals(*map(np.concatenate, zip(*run(batches), strict=True)))
 
     @cached_property
     def _others(self) -> tuple[Rows, Rows, Column]:
