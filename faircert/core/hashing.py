@@ -46,4 +46,5 @@ def by_appearance(firsts: Rows) -> tuple[Rows, Rows]:
 def scattered(limit: int, count: int) -> Rows:
     """Numbers below the limit that fall as if at random, without the time that it takes to import `numpy.random`."""
     hashes = np.arange(1, count + 1, dtype=np.uint64) * _GOLDEN
-    return ((hashes ^ hashes >> np.uint64(32)) * _GOLDEN >> np.uint64(24)).astype(np.intp) % limit
+    mixed: Rows = ((hashes ^ hashes >> np.uint64(32)) * _GOLDEN >> np.uint64(24)).astype(np.intp)
+    return mixed % limit

@@ -207,12 +207,11 @@ class _ClaimReader:
             context.claim_rows, context.dropped = None, dropped
 
     def _coins_for(self, claim: object) -> AbstractContextManager[None]:
-        """While a claim's table is read, the names of cohorts stand for coins that are right for that claim."""
-        if not (self.model.cohorts and isinstance(claim, Mapping)):
+        if not self.model.cohorts:
             return nullcontext()
-        from faircert.files.selection.coins import independent_coins
+        from faircert.files.cohorts import coins_for
 
-        return independent_coins(claim, self.context)
+        return coins_for(claim, self.context)
 
     def _candidates(self, section: object) -> Mask | None:
         """Those whom a lottery may draw, if the claim is on a cohort that leaves someone out."""

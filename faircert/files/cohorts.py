@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import Protocol, TypeAlias
 
 import numpy as np
@@ -97,6 +98,15 @@ def read_parties(columns: Sequence[str], context: Context, among: Mask | None = 
         tied &= ~fault.rows
     codes = combine((people.labels(column, tied).codes for column in columns), len(people))
     return np.where(tied, len(people) + codes, everyone)
+
+
+def coins_for(claim: object, context: Context) -> AbstractContextManager[None]:
+    """While a claim's table is read, let the names of cohorts stand for coins that are right for that claim."""
+    if isinstance(claim, Mapping) and any(isinstance(each, Selected) for each in context.classifiers.values()):
+        from faircert.files.selection.coins import independent_coins
+
+        return independent_coins(claim, context)
+    return nullcontext()
 
 
 def _cohorts_in(outcome: Outcome, claim: Claim, cohorts: Mapping[str, Cohort]) -> list[Cohort]:

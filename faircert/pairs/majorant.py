@@ -98,7 +98,7 @@ def majorant(bounds: Ranges, count: int, gaps: Gaps, weight: float, cutoff: floa
     us = vs = _classes(bounds, np.arange(count))
     for rounds_left in reversed(range(_ROUNDS)):
         needed, shortest = _needed(us, vs, gaps, weight, cutoff)
-        can_be_u, can_be_v = np.isfinite(needed).any(axis=1)[us.of], np.isfinite(needed).any(axis=0)[vs.of]
+        can_be_u, can_be_v = needed.max(axis=1)[us.of] > -np.inf, needed.max(axis=0)[vs.of] > -np.inf
         if not can_be_u.any():
             return upper, lower, shortest
         if not rounds_left or can_be_u.mean() * can_be_v.mean() > 0.7:

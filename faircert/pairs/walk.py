@@ -203,7 +203,7 @@ def explore(task: Task, problem: WorstPairProblem) -> Progress:
 
 
 def _children(a: Rows, b: Rows) -> tuple[Rows, Rows]:
-    return (2 * a[:, None] + [0, 0, 1, 1]).ravel(), (2 * b[:, None] + [0, 1, 0, 1]).ravel()
+    return np.add.outer(2 * a, [0, 0, 1, 1]).ravel(), np.add.outer(2 * b, [0, 1, 0, 1]).ravel()
 
 
 def halved(problem: WorstPairProblem, batch: Batch, cutoff: float) -> Batch:
