@@ -22,6 +22,7 @@ SECONDS = 3.0
 """The processor time that the second checker gets unless it is required."""
 _MOST_ROWS, _MOST_CELLS = 10_000, 500_000
 """Merely reading more than this would use up that time."""
+_TOO_LARGE = "the input is too large for a few seconds' work"
 
 
 @dataclass(frozen=True)
@@ -63,14 +64,13 @@ def recheck_model(
     model: Model, system: System, certificate: Mapping[str, Any], names: Iterable[str], required: bool
 ) -> Recheck:
     """Recheck a certificate or a receipt. The second checker reads the files itself wherever they are plain."""
-    from faircert import recheck
-    from faircert.recheck.predictors import PredictorFile
-    from faircert.recheck.rules import TOO_SLOW
-    from faircert.recheck.tables import Table as Cells
-
     tables = {role: each for role, each in system.inputs.items() if isinstance(each, Table)}
     if not required and any(t.count > _MOST_ROWS or t.count * len(t.names) > _MOST_CELLS for t in tables.values()):
-        return Recheck([], dict.fromkeys(names, TOO_SLOW), required)
+        return Recheck([], dict.fromkeys(names, _TOO_LARGE), required)
+
+    from faircert import recheck
+    from faircert.recheck.predictors import PredictorFile
+    from faircert.recheck.tables import Table as Cells
 
     def cells(role: str) -> Cells | None:
         if role.startswith("predictors."):

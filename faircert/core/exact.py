@@ -74,10 +74,11 @@ class Exact:
     def from_decimals(mantissas: Integers, places: Integers) -> Exact:
         """Each mantissa over 10 to the power of its places."""
         most = int(places.max(initial=0))
-        powers, shifts = integers(10**shift for shift in range(most + 1)), most - places.astype(np.intp)
-        if _magnitude(mantissas) * 10 ** int(shifts.max(initial=0)) < _MACHINE_LIMIT:
-            return Exact(mantissas * powers[:19].astype(np.int64).take(shifts), 10**most)
-        if mantissas.dtype != object and (np.abs(mantissas) * powers.astype(float)[shifts]).max(initial=0) < 2.0**61:
+        powers, shifts = integers(10**shift for shift in range(most + 1)), most - places
+        if mantissas.dtype != object and (
+            _magnitude(mantissas) * 10**most < _MACHINE_LIMIT
+            or (np.abs(mantissas) * powers.astype(float)[shifts]).max(initial=0) < 2.0**61
+        ):
             # Only a zero can be shifted by more than 18 places and still fit.
             return Exact(mantissas * np.minimum(powers, 10**18).astype(np.int64)[shifts], 10**most)
         return Exact(mantissas * powers.astype(object)[shifts], 10**most)
@@ -231,7 +232,9 @@ class Exact:
         """The greatest number of which every entry is a whole multiple. None if it would be too fine to be of use."""
         if self.den.shape != (1,) or self.den[0] > _FINEST_GRAIN:
             return None
-        return mpq(int(np.gcd.reduce(self.num, axis=None, initial=0)), int(self.den[0]))
+        # The first few entries often leave nothing in common, and a gcd of them all is slow.
+        common = np.gcd.reduce(self.num.flat[:64], initial=0)
+        return mpq(int(common if common == 1 else np.gcd.reduce(self.num, axis=None, initial=0)), int(self.den[0]))
 
     def ranks(self) -> Rows:
         """Each entry's place among the distinct values, so that equal entries get equal ranks."""
@@ -264,7 +267,10 @@ def combine(features: Iterable[Rows], count: int) -> Rows:
         width = int(codes.max(initial=0)) + 1
         if size * width >= _MACHINE_LIMIT:
             combined, size = np.unique(combined, return_inverse=True)[1], count
-        combined, size = combined * width + codes, size * width
+        combined *= width
+        combined += codes
+        size *= width
     if size <= 4 * count:
-        return (np.cumsum(np.bincount(combined, minlength=size) > 0) - 1)[combined]
+        is_used = np.bincount(combined, minlength=size) > 0
+        return combined if is_used.all() else (np.cumsum(is_used) - 1)[combined]
     return np.unique(combined, return_inverse=True)[1]

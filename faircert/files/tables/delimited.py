@@ -17,7 +17,7 @@ from faircert.core.errors import InputError, quoted
 from faircert.files.tables.layout import HEAD_ROWS, Line, extent, find_header, table_from_lines
 from faircert.files.tables.options import TableOptions
 from faircert.files.tables.sizes import refuse_oversized
-from faircert.files.tables.splitting import split
+from faircert.files.tables.splitting import count_lines, split
 
 _MANY_CELLS = 10_000
 _DELIMITERS = "\t;,|"
@@ -26,7 +26,7 @@ _DELIMITERS = "\t;,|"
 
 def read_delimited(data: bytes, options: TableOptions) -> Table:
     data = _as_utf8(data, options.encoding)
-    line_count = int(np.count_nonzero(np.frombuffer(data, dtype=np.uint8) == ord("\n")))
+    line_count = count_lines(data)
     # Only roughly, so that a huge file is refused early. The rows themselves are counted once they are read.
     least_rows = line_count - (options.skip or 0) - (options.skip_footer or 0) - 2 * HEAD_ROWS
     refuse_oversized(least_rows, 1)

@@ -38,7 +38,7 @@ def packed_column(cells: Packed) -> Column:
             labels = Labels.of(map(str.strip, _decoded(cells[rows])))
             return TextColumn(Labels(codes if len(labels.names) == len(rows) else labels.codes[codes], labels.names))
     # Taking 1 away turns the padding into 255.
-    lowest = int((cells.view(np.uint8) - np.uint8(1)).min()) + 1
+    lowest = 1 + min(int((batch.view(np.uint8) - np.uint8(1)).min()) for batch in _batches(cells))
     if lowest < ord(" ") or cells.view(np.uint8).max() > ord("~"):
         return _general(cells)
     if lowest == ord(" "):
@@ -46,6 +46,10 @@ def packed_column(cells: Packed) -> Column:
     sampled = PackedColumn(cells[:: 1 + len(cells) // 1000])
     is_odd = ~(sampled._decimals.found | _are_words(sampled._cells))
     return PackedColumn(cells) if is_odd.mean() <= _ODD_SHARE else _general(cells)
+
+
+def _batches(cells: Packed) -> list[Packed]:
+    return np.array_split(cells, 1 + len(cells) // _BATCH)
 
 
 def _decoded(cells: Packed) -> list[str]:
@@ -87,6 +91,8 @@ def _among(cells: Packed, wanted: Iterable[bytes]) -> Mask:
 
 def _lowered(cells: Packed) -> Packed:
     characters = cells.view(np.uint8)
+    if characters.max(initial=0) < ord("A"):
+        return cells
     lowered: Packed = characters + (characters - np.uint8(ord("A")) < 26) * np.uint8(ord("a") - ord("A"))
     return lowered.view(cells.dtype)
 
@@ -156,9 +162,8 @@ class PackedColumn(Column):
 
     @cached_property
     def _decimals(self) -> _Decimals:
-        batches = np.array_split(self._cells, 1 + len(self._cells) // _BATCH)
         with on_threads(lambda batch, _: _read_decimals(batch), None) as run:
-            return _Decimals(*map(np.concatenate, zip(*run(batches), strict=True)))
+            return _Decimals(*map(np.concatenate, zip(*run(_batches(self._cells)), strict=True)))
 
     @cached_property
     def _others(self) -> tuple[Rows, Rows, Column]:
@@ -211,6 +216,8 @@ class PackedColumn(Column):
 
     def holds(self, keys: Collection[str]) -> Mask:
         wanted = np.array([key.encode() for key in keys if key.isascii() and "\0" not in key], dtype=bytes)
+        if not any(wanted):
+            return _among(self._cells, wanted)
         return _among(_lowered(self._cells) if _are_words(wanted).all() else self._keys, wanted)
 
     def matches(self, pattern: str) -> Mask:
@@ -241,5 +248,5 @@ class PackedColumn(Column):
         return int(is_repeat.argmax()) if is_repeat.any() else None
 
     def _key_bytes(self) -> tuple[Rows, Iterator[bytes]]:
-        batches = np.array_split(self._keys.view(np.uint8), 1 + len(self._keys) // _BATCH)
+        batches = (batch.view(np.uint8) for batch in _batches(self._keys))
         return np.strings.str_len(self._keys), (batch[batch > 0].tobytes() for batch in batches)

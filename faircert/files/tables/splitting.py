@@ -25,6 +25,13 @@ class _Irregular(Exception):
     pass
 
 
+def count_lines(data: bytes) -> int:
+    """Several times as fast as `bytes.count`."""
+    characters = np.frombuffer(data, dtype=np.uint8)
+    chunks = (characters[start : start + _CHUNK] for start in range(0, len(data), _CHUNK))
+    return sum(int(np.count_nonzero(chunk == ord("\n"))) for chunk in chunks)
+
+
 def split(data: bytes, start: int, delimiter: str, width: int) -> tuple[list[Column], int] | None:
     """The columns and the number of the lines from byte `start` on, or None if this is not such a file."""
     keep_freed_memory()
