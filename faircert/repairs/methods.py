@@ -75,7 +75,10 @@ def repair(
                 # Few methods apply to one model, and the others return at once.
                 with clock.about(name), clock.limit(clock.remaining() * (1 if method else 0.5)):
                     proposal = _propose(case, name)
-                repairs[name] = _certified(case, name, proposal)
+                # What was found in time is written and proved, even if that takes a little longer.
+                seconds = max(clock.remaining(), case.trial_seconds)
+                with clock.unlimited():
+                    repairs[name] = _certified(case, name, proposal, seconds)
             except NoRepair as refusal:
                 refusals[name] = Refusal(refusal.obstacle, refusal.reason)
         seconds_left = clock.remaining()
@@ -128,7 +131,7 @@ def _propose(case: Case, method: Method) -> Proposal:
     return propose(case, method)
 
 
-def _certified(case: Case, method: str, proposal: Proposal) -> Repair:
+def _certified(case: Case, method: str, proposal: Proposal, seconds: float) -> Repair:
     files = edited_files(case.model, proposal.edit)
     with tempfile.TemporaryDirectory() as folder:
         for name, data in files.items():
@@ -138,7 +141,7 @@ def _certified(case: Case, method: str, proposal: Proposal) -> Repair:
         except InputError as error:
             raise NoRepair("not_found", f"the changed model would not be valid: {error.cause}") from None
     _require_same_question(case, repaired)
-    with clock.about(f"{method}: proving the repair"), clock.limit_afresh(max(clock.remaining(), case.trial_seconds)):
+    with clock.about(f"{method}: proving the repair"), clock.limit(seconds):
         result = check(repaired)
     if unproved := [name for name, claim in result.claims.items() if claim.verdict != "proved"]:
         raise NoRepair(
@@ -150,9 +153,8 @@ def _certified(case: Case, method: str, proposal: Proposal) -> Repair:
         if (old := case.given(*key)) != spelled(value)
     ]
     proposal = replace(proposal, cautions=list(dict.fromkeys([*proposal.cautions, *cautions(case, proposal.edit)])))
-    with clock.unlimited():
-        flattened = case.flattened(repaired)
-    with clock.limit_afresh(case.trial_seconds):
+    flattened = case.flattened(repaired)
+    with clock.limit(case.trial_seconds):
         before, after = (overall_rates(system, case.weight) for system in (case.system, repaired._system))
     rates = {
         name: Rates(case.given("claims", name, "outcome"), to_fraction(before[name]), to_fraction(rate))

@@ -1,5 +1,6 @@
 """`scores` on many people: the circulation and the compiled search for pairs, against programs that list every pair."""
 
+import itertools
 import os
 
 import numpy as np
@@ -43,12 +44,16 @@ def population(seed, count=45):
     return model, people, np.linalg.norm(apart, NORMS[norm], axis=0).clip(max=1)
 
 
-def least_cost(people, allowed, slope, intercept, utility=None):
+def least_cost(people, allowed, slope, intercept, utility=None, between_groups=None):
     p, weights = people["p"], people["w"] / people["w"].sum()
     us, vs = np.nonzero(~np.eye(len(p), dtype=bool))
     each = sparse.eye_array(len(p), format="csr")
-    gaps = each[us] - each[vs]
-    rows, room = gaps @ sparse.diags_array(slope), allowed[us, vs] - gaps @ (intercept + slope * p)
+    gaps, limits = each[us] - each[vs], allowed[us, vs]
+    if between_groups:
+        means = [(own := weights * (people["g"] == group)) / own.sum() for group in range(3)]
+        rates = [between_groups.get("min_ratio", 1) * a - b for a, b in itertools.permutations(means, 2)]
+        gaps, limits = sparse.vstack([gaps, np.array(rates)]), np.r_[limits, [between_groups.get("tolerance", 0)] * 6]
+    rows, room = gaps @ sparse.diags_array(slope), limits - gaps @ (intercept + slope * p)
     costs = np.tile(weights, 2) if utility is None else np.r_[-weights * utility, weights * utility]
     solved = linprog(costs, sparse.hstack([rows, -rows]), room, bounds=[(0, most) for most in (*(1 - p), *p)])
     assert solved.status in (0, 2)
@@ -77,6 +82,20 @@ def test_a_circulation_gives_the_optimum_of_all_pairs(flows, seed):
     assert flows and best.optimum == "global" and best.cost_bound <= best.cost
     assert float(best.cost_bound) == pytest.approx(expected, abs=2e-8)
     assert float(best.cost) == pytest.approx(expected, abs=2e-6)
+
+
+@pytest.mark.parametrize("seed", range(SEEDS // 3))
+def test_group_claims_are_priced_into_a_circulation(flows, monkeypatch, seed):
+    model, people, distances = population(seed)
+    q, limit = people["q"], [{"tolerance": 0.001}, {"min_ratio": 0.99}, {"tolerance": 0.01}, {"tolerance": 0}][seed % 4]
+    outcome, slope, intercept = [("mine", q * 0 + 1, q * 0), ("mine or theirs", 1 - q, q)][seed // 4 % 2]
+    model.claim("similar", outcome, metric="merit")
+    model.claim("groups", outcome, kind="parity", groups=["g"], **limit)
+    monkeypatch.delattr(flow.Flow, "as_program")
+    best = repair(model, "scores", only="mine").repairs["scores"]
+    expected = least_cost(people, distances, slope, intercept, between_groups=limit)
+    assert flows and best.optimum == "global" and best.cost_bound <= expected + 1e-9
+    assert [float(best.cost_bound), float(best.cost)] == pytest.approx([expected] * 2, abs=2e-6)
 
 
 def test_classifiers_in_separate_claims_are_separate_circulations(flows, repaired):

@@ -1,4 +1,4 @@
-"""A problem as the dual of a minimum-cost circulation, which it is when only individual claims tie people together.
+"""A problem as the dual of a minimum-cost circulation, which it is under individual claims on one chance.
 
 Each type's chance is the potential of a node. A pair's Lipschitz bound is an arc of that cost and of no capacity. What
 a chance costs to reach is convex and piecewise linear, and each of its breakpoints is an arc to the root. See Ahuja,
@@ -16,8 +16,10 @@ from gmpy2 import mpq
 from faircert.core import clock
 from faircert.core.exact import Exact, Floats, Rows, common_grain
 from faircert.core.numbers import ONE, ZERO
+from faircert.model.groups.claim import GroupClaim
 from faircert.model.individual.claim import IndividualClaim
 from faircert.repairs.linear import kernel
+from faircert.repairs.linear.decomposition import Decomposition
 from faircert.repairs.linear.pairs import Pairs
 from faircert.repairs.linear.problem import Point, RepairProblem, View
 from faircert.repairs.linear.program import PENALTY, Program
@@ -27,19 +29,23 @@ _GRID = 10**12
 _FINEST_UNIT = 2**40
 _SHORT_PAIR = 0.01
 _NEWTON_STEPS = 6
+_MOST_RATES = 32
 _FLAT = 1e-12
 
 
-def separate_views(problem: RepairProblem) -> dict[View, list[int]] | None:
+def separate_views(problem: RepairProblem, *, linear: bool) -> dict[View, list[int]] | None:
     """The chances that the claims compare, each with its own knobs. None if the problem is not a circulation's dual."""
     demands, knobs = problem.demands, range(len(problem.start))
     if problem.total is not None or [problem.direct.get(term.view.outcome) for term in problem.terms] != list(knobs):
         return None
-    if len(problem.audits) < len(demands.claims):
+    others = [claim for claim in demands.claims if claim not in problem.audits]
+    if others and not (
+        linear and sum(len(c.rates) if isinstance(c, GroupClaim) else np.inf for c in others) <= _MOST_RATES
+    ):
         return None
     views = {
         view: [knob for outcome, knob in problem.direct.items() if outcome.name in demands.circuit(view).coins]
-        for claim in demands.claims
+        for claim in problem.audits
         for view in demands.views(claim)
     }
     is_partition = all(views.values()) and sorted(knob for own in views.values() for knob in own) == list(knobs)
@@ -63,9 +69,12 @@ class Flow:
             view: _Network(self._count, 2 * len(own) + 1, [c for c in pairs if view in problem.demands.views(c)])
             for view, own in views.items()
         }
-        self._views, self._knobs, self._value = views, self._floats(point), 0.0
+        self._views, self._knobs, self._penalty = views, self._floats(point), 0.0
         self.margin = 0.0
         """Twice the most that rounding the knobs can add to a gap."""
+        groups = [claim for claim in problem.demands.claims if isinstance(claim, GroupClaim)]
+        self.decomposition = Decomposition(problem, groups) if groups else None
+        self._scale = float(np.abs(self._ups).sum()) or 1.0
         self.move_to(point, np.array(np.inf))
 
     def _floats(self, point: Point) -> Floats:
@@ -83,23 +92,38 @@ class Flow:
         self._highs = np.minimum(self._ends[1], self._centre + radius)
 
     def settle(self) -> Floats | None:
-        self._knobs, self._value = self._knobs.copy(), 0.0
-        if not all(map(self._settle, self._views)):
-            return None
-        moves = self._knobs - self._present
-        self._value += float((self._ups * moves.clip(min=0) - self._downs * moves.clip(max=0)).sum())
-        return self._knobs
+        if self.decomposition is None:
+            return None if self._answer(np.zeros_like(self._knobs)) is None else self._knobs
+        if (knobs := self.decomposition.settle(self._answer, self.margin)) is not None:
+            self._knobs = knobs
+        return knobs
 
-    def _settle(self, view: View) -> bool:
+    def _answer(self, prices: Floats) -> tuple[Floats, float] | None:
+        """The cheapest knobs when each has a further price, and their own cost. Both are relative to all the costs."""
+        self._knobs, self._penalty = self._knobs.copy(), 0.0
+        if not all(self._settle(view, prices[own] * self._scale) for view, own in self._views.items()):
+            return None
+        return self._knobs, self._cost() / self._scale
+
+    def _cost(self) -> float:
+        moves = self._knobs - self._present
+        return float((self._ups * moves.clip(min=0) - self._downs * moves.clip(max=0)).sum()) + self._penalty
+
+    def _settle(self, view: View, further: Floats) -> bool:
         """Each knob has two segments, either side of its present value. A chance rises along the cheapest first."""
         own, network = self._views[view], self._networks[view]
         value, slopes = self._tangents[view]
-        lows, highs, ups, downs = (each[own] for each in (self._lows, self._highs, self._ups, self._downs))
+        lows, highs, ups, downs = (
+            self._lows[own],
+            self._highs[own],
+            self._ups[own] + further,
+            self._downs[own] - further,
+        )
         first, last = np.where(slopes < 0, [highs, lows], [lows, highs])
         middle = self._present[own].clip(lows, highs)
         moves = np.concatenate([middle - first, last - middle])
         prices = np.concatenate(np.where(slopes < 0, [-ups, downs], [-downs, ups]))
-        penalty = np.inf if self.linear else PENALTY * np.abs(self._ups).sum()
+        penalty = np.inf if self.linear else PENALTY * self._scale
         rates = (prices / np.tile(np.abs(slopes).clip(_FLAT), (2, 1))).clip(-penalty, penalty)
         order = np.argsort(rates, axis=0, kind="stable")
         rates, lengths = (np.take_along_axis(x, order, axis=0) for x in (rates, moves * np.tile(slopes, (2, 1))))
@@ -113,14 +137,14 @@ class Flow:
         shares = np.where(widths > 0, ((chances - breaks[:-1]) / widths.clip(1)).clip(0, 1), is_cheap)
         moves *= np.take_along_axis(shares, order.argsort(axis=0), axis=0)
         self._knobs[own] = first + moves[: len(own)] + moves[len(own) :]
-        self._value += 0 if self.linear else penalty * np.abs(chances - chances.clip(*breaks[[0, -1]])).sum() / _GRID
+        self._penalty += 0 if self.linear else penalty * np.abs(chances - chances.clip(*breaks[[0, -1]])).sum() / _GRID
         return True
 
     def knob_values(self) -> Floats:
         return self._knobs
 
     def value(self) -> float:
-        return self._value * to_float(self._unit)
+        return self._cost() * to_float(self._unit)
 
     def restored(self, slack: float) -> Floats | None:
         """Knobs near the last whose true chances are those that the tangent promised, by Newton's method."""
@@ -142,10 +166,9 @@ class Flow:
 
     def bound(self) -> mpq:
         """The Lagrangian bound of a linear problem, with the flows as multipliers. It holds whatever they are."""
-        problem, bound = self.problem, ZERO
+        problem = self.problem
+        pulls, limit = self.decomposition.relaxed(mpq(self._scale) * self._unit) if self.decomposition else ({}, ZERO)
         for view, network in self._networks.items():
-            value, slopes = problem.tangent(view, self._point)
-            pull = Exact.of(0)
             for claim, pairs, flows in network.carried():
                 if not flows.size:
                     continue
@@ -153,17 +176,18 @@ class Flow:
                 multipliers, unit = np.rint(np.ldexp(flows, bits)).astype(np.int64), self._unit / mpq(2) ** bits
                 net = np.zeros(self._count, dtype=np.int64)
                 np.add.at(net, pairs, np.array([multipliers, -multipliers]))
-                pull += Exact(net) * unit
-                bound -= (Exact(multipliers) * self._pairs[claim].allowed(pairs, round_up=True)).sum() * unit
-            bound += (pull * value).spread(self._count).sum()
-            for knob in self._views[view]:
-                term, low, high = problem.terms[knob], problem.lows[knob], problem.highs[knob]
-                corners = (
-                    term.costs(x) + pull * slopes[knob] * (x - self._point[knob])
-                    for x in (low, term.present.maximum(low).minimum(high), high)
-                )
-                bound += reduce(Exact.minimum, corners).spread(self._count).sum()
-        return bound
+                pulls[view] = Exact(net) * unit + pulls.get(view, 0)
+                limit += (Exact(multipliers) * self._pairs[claim].allowed(pairs, round_up=True)).sum() * unit
+        totals, slopes = Exact.of(0), [Exact.of(0)] * len(self._point)
+        for view, pull in pulls.items():
+            value, own = problem.tangent(view, self._point)
+            totals, slopes = totals + pull * value, [a + pull * b for a, b in zip(slopes, own, strict=True)]
+        for term, slope, at, low, high in zip(
+            problem.terms, slopes, self._point, problem.lows, problem.highs, strict=True
+        ):
+            corners = low, term.present.maximum(low).minimum(high), high
+            totals += reduce(Exact.minimum, (term.costs(x) + slope * (x - at) for x in corners))
+        return totals.spread(self._count).sum() - limit
 
     def binding(self) -> Iterator[tuple[IndividualClaim, View, Rows]]:
         for view, network in self._networks.items():

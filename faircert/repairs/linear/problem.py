@@ -13,11 +13,11 @@ from gmpy2 import mpq
 
 from faircert.api.verdicts import select
 from faircert.core.exact import Exact, Floats, Rows, combine
-from faircert.core.numbers import ZERO
+from faircert.core.numbers import ONE, ZERO
 from faircert.model.circuit import Circuit
 from faircert.model.classifiers import Known, Promised
 from faircert.model.groups.claim import GroupClaim
-from faircert.model.groups.rates import Scenario
+from faircert.model.groups.rates import Rate, Scenario
 from faircert.model.individual.claim import IndividualClaim
 from faircert.model.outcomes import Outcome
 from faircert.model.questions import Question
@@ -82,6 +82,11 @@ class Demands:
         """Each type's part in the mean of a value that everyone has."""
         return Exact.from_numbers((self.case.weights * values).sums(self.types, len(self)))
 
+    def weights_in(self, rate: Rate) -> Exact:
+        """Each type's weight in a rate's group."""
+        group = rate.group
+        return Exact.from_numbers(group.cells.weights[group.positions].sums(self.types[group.rows], len(self)))
+
     def chance(
         self, view: View, circuit: Circuit, chosen: Mapping[str, Exact] | None = None, people: Rows | None = None
     ) -> Exact:
@@ -113,6 +118,11 @@ class Demands:
                     yield from [np.arange(count)] if part.parity else part.features()
                 else:
                     yield part.scores.ranks()
+
+
+def room_in(claim: GroupClaim) -> mpq:
+    """The widest margin that leaves the claim possible to meet."""
+    return (claim.tolerance + 1 - claim.factor) / 2 if claim.kind == "parity" else ONE
 
 
 def _plain(question: Question) -> Question:

@@ -23,7 +23,7 @@ from faircert.model.groups.claim import GroupClaim
 from faircert.model.groups.rates import Rate
 from faircert.model.individual.claim import IndividualClaim
 from faircert.repairs.edits import variant
-from faircert.repairs.linear.problem import Point, RepairProblem, View
+from faircert.repairs.linear.problem import Point, RepairProblem, View, room_in
 from faircert.solvers.highs import to_float
 from faircert.solvers.lp import Session, Solution
 
@@ -206,9 +206,8 @@ class Program:
             top, bottom = self.session.variable(), self.session.variable()
             self.session.add_rows(Row({top: ONE, variables[rate]: -ONE}, ZERO) for rate in highs)
             self.session.add_rows(Row({variables[rate]: ONE, bottom: -ONE}, ZERO) for rate in lows)
-            room = (claim.tolerance + 1 - claim.factor) / 2 if claim.kind == "parity" else ONE
             gap = Row({top: claim.factor, bottom: -ONE})
-            self._limit((claim, number), claim.name, gap, (claim.tolerance, claim.tolerance), room)
+            self._limit((claim, number), claim.name, gap, (claim.tolerance, claim.tolerance), room_in(claim))
 
     def _rate_row(self, claim: GroupClaim, rate: Rate, tie: _Tie) -> Row:
         """With `among`, a rate is a ratio of two sums, and this is its tangent."""

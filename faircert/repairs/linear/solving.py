@@ -67,8 +67,12 @@ class Vertex(NamedTuple):
 
 def program_for(problem: RepairProblem, point: Point, *, linear: bool) -> Program | Flow:
     """A small problem keeps the general program, whose optimum can be found exactly."""
-    if len(problem.demands) > _FEW_TYPES and kernel.compiled() and (views := separate_views(problem)):
-        return Flow(problem, views, point, linear=linear)
+    if len(problem.demands) > _FEW_TYPES and kernel.compiled() and (views := separate_views(problem, linear=linear)):
+        flow = Flow(problem, views, point, linear=linear)
+        if flow.decomposition or not linear:
+            # Such an optimum is never short, so room for rounding is left from the start.
+            flow.margin = float(_margin(problem, _PLACES[-1]))
+        return flow
     return Program(problem, point, linear=linear)
 
 
@@ -120,8 +124,6 @@ def _bound(program: Program, multipliers: Mapping[int, mpq]) -> mpq | None:
 def local_optimum(problem: RepairProblem, start: Point) -> Found | None:
     """By successive linear programs."""
     program = program_for(problem, start, linear=False)
-    if isinstance(program, Flow):
-        program.margin = float(_margin(problem, _PLACES[-1]))
     if (knobs := _descend(program, start, 1.0, 1e-7)) is None:
         return None
     return _written(program, knobs, None, program.value() + max(10 * _NEGLIGIBLE, abs(program.value()) * 5e-3))
@@ -169,7 +171,7 @@ def _written(program: Program | Flow, knobs: Floats, exact: Point | None, good_e
 def _flow_candidates(flow: Flow, knobs: Floats) -> Iterator[Point]:
     """Potentials are sums of the problem's own numbers. If those are long, rounding is all but sure to need room."""
     problem = flow.problem
-    if flow.linear:
+    if not flow.margin:
         if _is_short(problem, vertex := problem.near(knobs)) and not _unproved(problem, vertex):
             yield vertex
         flow.margin = float(_margin(problem, _PLACES[-1]))
