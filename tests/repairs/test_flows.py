@@ -156,12 +156,12 @@ def test_without_the_kernel_the_optimum_is_the_same(monkeypatch):
 def test_when_time_runs_out_in_a_circulation_the_shrunk_scores_are_offered(flows, monkeypatch):
     model, *_ = population(0)
     model.claim("similar", "mine", metric="merit")
-    circulate = kernel.circulate
+    solve = kernel.Circulation.solve
 
     def late(*arguments):
         with clock.limit(0):
-            return circulate(*arguments)
+            return solve(*arguments)
 
-    monkeypatch.setattr(kernel, "circulate", late)
+    monkeypatch.setattr(kernel.Circulation, "solve", late)
     best = repair(model, "scores").repairs["scores"]
     assert (best.optimum, best.cost) == ("heuristic", best.figures["shrinking"]["cost"])

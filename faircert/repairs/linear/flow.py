@@ -1,8 +1,7 @@
-"""A problem as the dual of a minimum-cost circulation, which it is under individual claims on one chance.
+"""A problem as one `Network` for each chance that individual claims compare, if no knob moves two of those chances.
 
-Each type's chance is the potential of a node. A pair's Lipschitz bound is an arc of that cost and of no capacity. What
-a chance costs to reach is convex and piecewise linear, and each of its breakpoints is an arc to the root. See Ahuja,
-Hochbaum and Orlin, "Solving the Convex Cost Integer Dual Network Flow Problem".
+What it costs a person to reach a chance is then convex and piecewise linear: exactly if the problem is linear, and
+otherwise along its tangent at some point.
 """
 
 from __future__ import annotations
@@ -13,21 +12,17 @@ from functools import reduce
 import numpy as np
 from gmpy2 import mpq
 
-from faircert.core import clock
 from faircert.core.exact import Exact, Floats, Rows, common_grain
 from faircert.core.numbers import ONE, ZERO
 from faircert.model.groups.claim import GroupClaim
 from faircert.model.individual.claim import IndividualClaim
-from faircert.repairs.linear import kernel
 from faircert.repairs.linear.decomposition import Decomposition
-from faircert.repairs.linear.pairs import Pairs
+from faircert.repairs.linear.network import GRID, Network
 from faircert.repairs.linear.problem import Point, RepairProblem, View
 from faircert.repairs.linear.program import PENALTY, Program
 from faircert.solvers.highs import to_float
 
-_GRID = 10**12
 _FINEST_UNIT = 2**40
-_SHORT_PAIR = 0.01
 _NEWTON_STEPS = 6
 _MOST_RATES = 32
 _FLAT = 1e-12
@@ -64,10 +59,9 @@ class Flow:
         self._ups, self._downs = (self._floats([each / self._unit for each in prices[side::2]]) for side in (0, 1))
         self._present = self._floats([term.present for term in problem.terms])
         self._ends = self._floats(problem.lows), self._floats(problem.highs)
-        self._pairs = pairs = problem.audits
         self._networks = {
-            view: _Network(self._count, 2 * len(own) + 1, [c for c in pairs if view in problem.demands.views(c)])
-            for view, own in views.items()
+            view: Network(self._count, {c: p for c, p in problem.audits.items() if view in problem.demands.views(c)})
+            for view in views
         }
         self._views, self._knobs, self._penalty = views, self._floats(point), 0.0
         self.margin = 0.0
@@ -128,16 +122,19 @@ class Flow:
         order = np.argsort(rates, axis=0, kind="stable")
         rates, lengths = (np.take_along_axis(x, order, axis=0) for x in (rates, moves * np.tile(slopes, (2, 1))))
         least = value + (slopes * (first - self._centre[own])).sum(axis=0)
-        breaks = np.rint(np.cumsum([least, *lengths], axis=0) * _GRID)
-        network.set_costs(breaks, np.pad(rates, ((1, 1), (0, 0)), constant_values=((-penalty, penalty), (0, 0))))
-        if (chances := network.settle(self._pairs, self.margin)) is None:
+        breaks = np.rint(np.cumsum([least, *lengths], axis=0) * GRID)
+        ends, slopes_between = breaks, rates
+        if not self.linear:
+            ends = np.vstack([breaks[0] - GRID, breaks, breaks[-1] + GRID])
+            slopes_between = np.pad(rates, ((1, 1), (0, 0)), constant_values=((-penalty, penalty), (0, 0)))
+        if (chances := network.settle(ends, slopes_between, self.margin)) is None:
             return False
         widths = np.diff(breaks, axis=0)
         is_cheap = (rates < 0) | ((rates == 0) & (order < len(own)))
         shares = np.where(widths > 0, ((chances - breaks[:-1]) / widths.clip(1)).clip(0, 1), is_cheap)
         moves *= np.take_along_axis(shares, order.argsort(axis=0), axis=0)
         self._knobs[own] = first + moves[: len(own)] + moves[len(own) :]
-        self._penalty += 0 if self.linear else penalty * np.abs(chances - chances.clip(*breaks[[0, -1]])).sum() / _GRID
+        self._penalty += 0 if self.linear else penalty * np.abs(chances - chances.clip(*breaks[[0, -1]])).sum() / GRID
         return True
 
     def knob_values(self) -> Floats:
@@ -177,7 +174,7 @@ class Flow:
                 net = np.zeros(self._count, dtype=np.int64)
                 np.add.at(net, pairs, np.array([multipliers, -multipliers]))
                 pulls[view] = Exact(net) * unit + pulls.get(view, 0)
-                limit += (Exact(multipliers) * self._pairs[claim].allowed(pairs, round_up=True)).sum() * unit
+                limit += (Exact(multipliers) * problem.audits[claim].allowed(pairs, round_up=True)).sum() * unit
         totals, slopes = Exact.of(0), [Exact.of(0)] * len(self._point)
         for view, pull in pulls.items():
             value, own = problem.tangent(view, self._point)
@@ -195,71 +192,3 @@ class Flow:
 
     def as_program(self) -> Program:
         return Program(self.problem, self._point, linear=self.linear, pairs=self.binding())
-
-
-class _Network:
-    """The circulation for one chance. The arcs to the root come first, and each solve starts from the last."""
-
-    def __init__(self, count: int, breaks: int, claims: list[IndividualClaim]) -> None:
-        self._count, self._claims = count, claims
-        self._pairs, self._owners = np.zeros((2, 0), dtype=np.intp), np.zeros(0, dtype=np.intp)
-        self._lengths, self._flows = np.zeros(0), np.zeros(0)
-        self.chances = np.zeros(count)
-        self._tree = np.arange(count) + breaks // 2 * count
-
-    def set_costs(self, breaks: Floats, rates: Floats) -> None:
-        """Each node's breakpoints, and the slopes around them."""
-        self._breaks, self._rates = breaks.ravel(), rates
-
-    def settle(self, pairs: Mapping[IndividualClaim, Pairs], margin: float) -> Floats | None:
-        """The potentials, once no pair lacks its arc."""
-        count, fixed = self._count, len(self._breaks)
-        rises, falls = self._rates.clip(min=0), self._rates.clip(max=0)
-        # The ends take whatever the pairs bring, so a circulation stays feasible when costs change.
-        rises[-1], falls[0] = np.inf, -np.inf
-        to_root = np.array([np.tile(np.arange(count), fixed // count), np.full(fixed, count)])
-        limits = np.array([-np.diff(falls, axis=0).ravel(), np.diff(rises, axis=0).ravel()])
-        inflow = np.bincount(self._pairs[1], self._flows, count) - np.bincount(self._pairs[0], self._flows, count)
-        drained = (
-            np.diff(np.minimum(inflow.clip(min=0), rises), axis=0)
-            - np.diff(np.maximum(inflow.clip(max=0), falls), axis=0)
-        ).ravel()
-        while True:
-            clock.tick(f"solving with {len(self._flows):,} comparisons")
-            # One amount off every pair would break all ties between a pair and a chain of shorter ones, and so take
-            # many more pivots and arcs. A share keeps the ties, and leaves room in the pairs that have no arc.
-            room = np.minimum(margin * np.maximum(self._lengths / _SHORT_PAIR, 1), self._lengths / 2)
-            lengths = np.rint((self._lengths - room) * _GRID)
-            flows, unlimited = np.concatenate([drained, self._flows]), np.repeat([[0], [np.inf]], len(lengths), axis=1)
-            arcs = np.hstack([to_root, self._pairs]), np.hstack([self._breaks, lengths]), np.hstack([limits, unlimited])
-            potentials = kernel.circulate(*arcs, flows, self._tree)
-            drained, self._flows = flows[:fixed], flows[fixed:]
-            if potentials is None:
-                return None
-            self.chances = potentials / _GRID
-            added = [self._add(owner, pairs[claim], 0.75 * margin) for owner, claim in enumerate(self._claims)]
-            if not any(added):
-                return potentials
-
-    def _add(self, owner: int, pairs: Pairs, margin: float) -> bool:
-        found, size = pairs.broken(self.chances, margin), self._count
-        known = self._pairs[:, self._owners == owner]
-        fresh = np.array(np.divmod(_new(found[0] * size + found[1], known[0] * size + known[1]), size))
-        self._pairs = np.hstack([self._pairs, fresh])
-        self._owners = np.append(self._owners, np.full(fresh.shape[1], owner))
-        self._lengths = np.append(self._lengths, pairs.estimates(fresh))
-        self._flows = np.append(self._flows, np.zeros(fresh.shape[1]))
-        return bool(fresh.size)
-
-    def carried(self) -> Iterator[tuple[IndividualClaim, Rows, Floats]]:
-        """For each claim, the pairs that have a flow, and those flows."""
-        for owner, claim in enumerate(self._claims):
-            kept = (self._owners == owner) & (self._flows > 0)
-            yield claim, self._pairs[:, kept], self._flows[kept]
-
-
-def _new(keys: Rows, known: Rows) -> Rows:
-    """The distinct keys that are not known. One sort takes a fraction of the time of `np.setdiff1d`."""
-    marked = np.sort(np.concatenate([2 * known, 2 * keys + 1]))
-    new: Rows = marked[(marked & 1 == 1) & (np.diff(marked // 2, prepend=-1) > 0)] // 2
-    return new

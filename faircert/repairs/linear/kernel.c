@@ -17,6 +17,8 @@ typedef struct {
     double *flows, *potentials;
     int64_t *tree; /* By node: the arc to its parent. */
     int32_t *links; /* Room for `nodes` of the struct below. */
+    double *inflows; /* For `faircert_rebalance`, by node: what the other nodes send it, and the range wanted. */
+    const double *least, *greatest;
 } Network;
 
 typedef struct {
@@ -93,6 +95,22 @@ INLINE void send(Network *g, int32_t arc, int forward, double amount) {
 
 INLINE double gain(const Network *g, int64_t arc) {
     return g->potentials[g->tails[arc]] - g->potentials[g->heads[arc]] - g->costs[arc];
+}
+
+/* Change the flows of the tree, from its leaves up, so that each node sends the root what it should if it can. After a
+ * small change of limits that leaves few arcs to pivot on. The caller sets the flows to the root anew. */
+int faircert_rebalance(Network *g) {
+    Node *t = (Node *)g->links;
+    build(g, t);
+    int32_t root = g->nodes - 1;
+    for (int32_t a = t[root].previous; a != root; a = t[a].previous) {
+        if (t[a].parent == root) continue;
+        double surplus = g->inflows[a] - fmin(fmax(g->inflows[a], g->least[a]), g->greatest[a]);
+        double sign = g->tails[g->tree[a]] == a ? 1 : -1, change = fmax(sign * surplus, -g->flows[g->tree[a]]);
+        g->flows[g->tree[a]] += change;
+        g->inflows[t[a].parent] += sign * change;
+    }
+    return 0;
 }
 
 /* From any feasible circulation and any spanning tree. An arc outside the tree may lie between its limits. */

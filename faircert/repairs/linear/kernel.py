@@ -39,20 +39,28 @@ def _call(name: str, *fields: int | float | np.ndarray) -> int:
     return int(getattr(compiled(), name)(ctypes.byref(struct(*values))))
 
 
-def circulate(ends: Rows, costs: Floats, limits: Floats, flows: Floats, tree: Rows) -> Floats | None:
-    """Make a circulation the cheapest, in place, and return the potentials. None if there is no cheapest.
+class Circulation:
+    """Arcs with flows, and a spanning tree: each node's arc toward the root, which is one further node.
 
-    `ends` holds tails and heads, and `limits` the least and greatest flows. `tree` is a spanning tree: each node's arc
-    toward the root, which is one further node.
+    `ends` holds tails and heads, and `limits` the least and greatest flows. `flows` and `tree` are changed in place.
     """
-    nodes = len(tree) + 1
-    potentials, links = np.zeros(nodes), np.empty((nodes, 5), dtype=np.int32)
-    arrays = *np.ascontiguousarray(ends, np.int32), costs, *np.ascontiguousarray(limits), flows, potentials, tree, links
-    for _ in range(0, _PIVOTS_PER_ARC * len(costs), _PIVOTS_AT_ONCE):
-        clock.tick()
-        if (status := _call("faircert_circulate", nodes, len(costs), _PIVOTS_AT_ONCE, *arrays)) != _UNFINISHED:
-            return potentials[:-1] if status == _OPTIMAL else None
-    return None
+
+    def __init__(self, ends: Rows, costs: Floats, limits: Floats, flows: Floats, tree: Rows) -> None:
+        self._potentials, links = np.zeros(len(tree) + 1), np.empty((len(tree) + 1, 5), dtype=np.int32)
+        self._sizes = len(tree) + 1, len(costs), _PIVOTS_AT_ONCE
+        arcs = *np.ascontiguousarray(ends, np.int32), costs, *np.ascontiguousarray(limits)
+        self._arrays = *arcs, flows, self._potentials, tree, links
+
+    def rebalance(self, inflows: Floats, least: Floats, greatest: Floats) -> None:
+        _call("faircert_rebalance", *self._sizes, *self._arrays, inflows, least, greatest)
+
+    def solve(self) -> Floats | None:
+        """Make the flows the cheapest, and return the potentials. None if there are no cheapest."""
+        for _ in range(0, _PIVOTS_PER_ARC * self._sizes[1], _PIVOTS_AT_ONCE):
+            clock.tick()
+            if (status := _call("faircert_circulate", *self._sizes, *self._arrays)) != _UNFINISHED:
+                return self._potentials[:-1] if status == _OPTIMAL else None
+        return None
 
 
 class Steepest:
