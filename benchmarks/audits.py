@@ -9,12 +9,11 @@ import numpy as np
 import polars
 from scipy.spatial.distance import cdist
 
-import faircert
-from benchmarks.harness import Row, Timing, faircert_process, in_process
+from benchmarks.harness import Row, Timing, faircert_process
 
 PLACES = 6
 CDIST_NAMES = {"l1": "cityblock", "l2": "euclidean", "max": "chebyshev"}
-BASELINE = "blocked all-pairs `cdist`, extrapolated"
+BASELINE = "`cdist`"
 DESIGN = """
 [classifiers.a]
 metric = "merit"
@@ -24,6 +23,7 @@ min = 0.5
 metric = "merit"
 min = 0.5
 """
+FREE = DESIGN.replace("min = 0.5", "") + '[classifiers.second]\nscores = "0.3 + 0.2 * x1"\n'
 SLOT = """
 [classifiers.second]
 scores = "0.3 + 0.2 * x0"
@@ -37,7 +37,7 @@ tie_break = "uniform"
 """
 KINDS = ("smooth and fair", "smooth and unfair", "noisy")
 ADULT = "age workclass fnlwgt education years marital occupation relationship race sex gain loss hours country income"
-SAMPLED_PAIRS = 2**26
+SAMPLED_PAIRS, REPEATS = 2**26, 3
 
 
 class Table:
@@ -58,8 +58,8 @@ class Table:
         cells = {**dict(zip(self.names, self.points.T, strict=True)), "score": self.scores}
         polars.DataFrame(cells).write_csv(folder / "people.csv")
 
-    def check(self, outcome="known", *, arguments=(), **keys):
-        return faircert_process("check", self.model(outcome, **keys), *arguments)
+    def check(self, outcome="known", *, arguments=(), repeats=1, **keys):
+        return faircert_process("check", self.model(outcome, **keys), *arguments, repeats=repeats)
 
     def model(self, outcome="known", *, stretch=1, sections=""):
         path = self.folder / "model.toml"
@@ -124,30 +124,24 @@ def all_pairs(table, first_rows=()):
     return Timing((time.perf_counter() - start) * table.count / 2 / len(rows), worst)
 
 
-def beside_all_pairs(table, work, *, at_least, most_bytes=None):
-    """The sample includes faircert's worst pair, so it must reach the same excess, and nothing higher.
-
-    On small tables most of a whole process is Python's start-up, which the baseline does not pay, so a second row
-    times `faircert.check` in a process that has imported it.
-    """
-    ours = table.check()
+def beside_all_pairs(table, work, *, repeats=REPEATS, **targets):
+    """The sample includes faircert's worst pair, so it must reach the same excess, and nothing higher."""
+    ours = table.check(repeats=repeats)
     claim = claim_of(ours)
-    theirs = all_pairs(table, [int(row) - 1 for row in claim.get("pair", [])])
+    samples = (all_pairs(table, [int(row) - 1 for row in claim.get("pair", [])]) for _ in range(repeats))
+    theirs = min(samples, key=lambda timing: timing.seconds)
     agree = claim["evidence"] == "checked" and abs(Fraction(claim["excess"]) - theirs.value) < 1e-9
-    yield Row(work, ours, BASELINE, theirs, agree=agree, at_least=at_least, most_bytes=most_bytes)
-    if table.count < 1_000_000:
-        warm = in_process(lambda: faircert.check(table.model()).claims["fair"].excess, repeats=2)
-        agree = warm.value == Fraction(claim["excess"])
-        yield Row(f"{work}, without start-up", warm, BASELINE, theirs, agree=agree, at_least=at_least)
+    return Row(work, ours, BASELINE, theirs, agree=agree, **targets)
 
 
 def audits(settings, count):
     for kind in KINDS:
         work = f"Audit of {count:,} people, 4 columns, {kind}"
-        rows = list(beside_all_pairs(Table(settings.scratch, count, kind), work, at_least=600, most_bytes=2e9))
-        yield from rows
+        yield (row := beside_all_pairs(Table(settings.scratch, count, kind), work, at_least=600, most_bytes=2e9))
     tenth = Table(settings.scratch, count // 10, kind).check()
-    yield Row(work, rows[0].ours, "faircert on a tenth as many", tenth, agree=None, at_most=20)
+    yield Row(work, row.ours, "faircert on a tenth as many", tenth, agree=None, at_most=20)
+    work = f"Audit of {10 * count:,} people, 4 columns, {kind}"
+    yield beside_all_pairs(Table(settings.scratch, 10 * count, kind), work, repeats=1)
 
 
 def other_shapes(settings, count):
@@ -155,7 +149,7 @@ def other_shapes(settings, count):
         for kind in KINDS:
             table = Table(settings.scratch, count // share, kind, columns=columns, norm=norm)
             work = f"Audit of {table.count:,} people, {columns} columns, {norm}, {kind}"
-            yield from beside_all_pairs(table, work, at_least=target)
+            yield beside_all_pairs(table, work, at_least=target)
 
 
 def designs_and_slots(settings, count, columns):
@@ -166,6 +160,8 @@ def designs_and_slots(settings, count, columns):
         ("Design question", "known and (a or b)", 2, DESIGN),
         ("Design question", "known and (a or b)", 1, DESIGN),
         ("Design question", "known or (a and b)", 1, DESIGN),
+        ("Design question", "a or b", 1, FREE),
+        ("Design question", "(known or a) and (second or b)", 1, FREE),
         ("Whole slot", "slot", 1, SLOT),
     ):
         ours = table.check(outcome, stretch=stretch, sections=sections)
@@ -204,6 +200,4 @@ def run(settings):
         yield from designs_and_slots(settings, count // share, columns)
     yield from clusters(settings, count * 9 // 20)
     table = Adult(settings, count // 10)
-    yield from beside_all_pairs(
-        table, f"Audit of Adult, {table.count:,} people, 6 numeric and 8 text columns", at_least=40
-    )
+    yield beside_all_pairs(table, f"Audit of Adult, {table.count:,} people, 6 numeric and 8 text columns", at_least=40)

@@ -102,7 +102,7 @@ def wide(shape):
 def run(settings):
     small = faircert_process("check", faircert.init("two-colleges", settings.scratch), repeats=5)
     numpy = whole_process("-c", "import numpy", repeats=5)
-    yield Row("Start-up: a two-classifier model", small, "`import numpy`", numpy, agree=None, at_most=5)
+    yield Row("Start-up: a two-classifier model", small, "`import numpy`", numpy, agree=None, at_most=3)
     works = {"or": "An OR of 50 ANDs", "slot": "A 12-task uniform slot", "at_least": "`at_least(10, …)` of 20"}
     for shape, work in works.items():
         wide(shape).save(path := settings.scratch / f"{shape}.toml")

@@ -114,12 +114,14 @@ class Model:
                 self._document.setdefault("domain", {})[str(name)] = self._plain(column, str(name))
         self.__dict__.pop("_system", None)
 
-    def predictor(self, name: str, trained: Any, *, pos_label: Any = None, **keys: Any) -> str:
+    def predictor(
+        self, name: str, trained: Any, *, pos_label: Any = None, dtype: str | None = None, **keys: Any
+    ) -> str:
         """A fitted estimator, pipeline or booster, or the path of its file. `name` is then a column."""
         from faircert.files.domain.predictors import predictor_keys
 
         with at(f"predictors.{name}"):
-            source = predictor_keys(trained, pos_label)
+            source = predictor_keys(trained, pos_label, dtype)
         self._add("predictors", name, {**source, **keys})
         return name
 

@@ -361,6 +361,8 @@ def test_a_model_fitted_on_float64_may_be_given_float32(scaler, position, tmp_pa
     pipeline = make_pipeline(*steps, ESTIMATORS[position]).fit(frame.astype(float).round(1), labels)
     save_predictor(pipeline, tmp_path / "risk.json", dtype="float32")
     text = (tmp_path / "risk.json").read_text()
+    (model := faircert.Model()).predictor("risk", pipeline, dtype="float32")
+    assert model._document["predictors"]["risk"]["contents"] == text
     rows = probes(read(text), frame.astype(float))
     rows = rows if scaler else rows.dropna()
     # The library gets the float32 nearest to each cell.

@@ -99,16 +99,18 @@ def category_notices(predictors: Mapping[str, Predictor], domain: Domain) -> Ite
                     yield from predictor.unmatched(position, map(value_key, domain.values_of(column.name) or ()))
 
 
-def predictor_keys(trained: Any, pos_label: Any = None) -> Document:
+def predictor_keys(trained: Any, pos_label: Any = None, dtype: str | None = None) -> Document:
     """The keys by which a section names a file, or holds a fitted estimator."""
     if isinstance(trained, str | os.PathLike):
         if pos_label is not None:
             raise InputError("a file has no classes to choose from", "Give pos_label when you save it.")
+        if dtype is not None:
+            raise InputError("a file's arithmetic is fixed when it is saved", "Give dtype to save_predictor.")
         return {"file": os.fspath(trained)}
     from_extra("sklearn", "learn")
     from faircert.files.domain.predictor_estimators import read_estimator
 
-    return {"contents": read_estimator(trained, pos_label).text()}
+    return {"contents": read_estimator(trained, pos_label, dtype).text()}
 
 
 def as_columns(
