@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Iterator, Sequence
 
@@ -44,7 +45,11 @@ class Marks:
             # On many people and many columns the count will not finish, so it is not worth much time.
             self._effort /= max(1, len(self._tree.space.points) - 1)
         self.is_complete = False
-        if not self._settled_by_sorting():
+        if self._settled_by_sorting():
+            return
+        if isinstance(problem, Difference) and self._suits_screens(problem):
+            self._screen(problem)
+        else:
             self._walk()
 
     @property
@@ -86,6 +91,35 @@ class Marks:
         self.is_complete = is_clear and problem.upper is problem.lower
         return self.is_complete
 
+    def _suits_screens(self, problem: Difference) -> bool:
+        count, axes = len(self._tree.people), len(self._tree.space.points)
+        if self._effort == math.inf:
+            return count >= _FEWEST_SCREENED and (kernel.suits(self._tree) or axes > _FEW_AXES)
+        return _FEWEST_SCREENED <= count <= MANY_TYPES and kernel.suits(self._tree) and bool(problem.never_capped(ZERO))
+
+    def _screen(self, problem: Difference) -> None:
+        """Those still unmarked are screened against ever more of the others, so that few pairs pass for each."""
+        tree, never_capped, cutoff = self._tree, problem.never_capped(ZERO), self._cutoff + problem.tolerance
+        # As v, someone is as they would be as u if every value were turned upside down.
+        roles = {
+            1: (problem.upper.values, problem.lower.values),
+            -1: (1 - problem.lower.values, 1 - problem.upper.values),
+        }
+        if np.array_equal(roles[1], roles[-1]):
+            del roles[-1]
+        for stride, (way, (upper, lower)) in itertools.product((2**8, 2**4, 1), roles.items()):
+            # With these values, no marked person passes as the first, and no one outside the sample as the second.
+            upper = np.where(self._marked[tree.people], -1.0, upper)
+            lower = np.where(np.arange(len(tree.people)) % stride, 1.125, lower)
+            screen = best_screen(tree, upper, lower, never_capped, cutoff)
+            for strip in np.flatnonzero(screen.highs > -1).tolist():
+                for pair in screen.passing(strip, cutoff, PAIRS_AT_ONCE):
+                    self._examine(*pair[::way])
+                    if self._effort < 0:
+                        self.is_complete = bool(self._marked[tree.people].all())
+                        return
+        self.is_complete = True
+
     def _scout(self) -> None:
         """A few people from all over are compared with everyone who is unmarked, for as long as that marks many."""
         people, idle = self._tree.people, 0
@@ -123,26 +157,6 @@ class Marks:
             elif len(batch.a):
                 self._examine(*tree.members(batch.a, batch.b))
         self.is_complete = self._effort >= 0 or bool(self._marked[tree.people].all())
-
-
-class _Neighbours(Marks):
-    """Marks those who have someone closer than 1, given a problem whose excess is 1 less the distance."""
-
-    def _walk(self) -> None:
-        """Those still unmarked are screened against ever more of the others, so that few pairs pass for each."""
-        tree, rates = self._tree, self._problem.lipschitz.rates
-        if len(tree.people) < _FEWEST_SCREENED or not (kernel.suits(tree) or len(tree.space.points) > _FEW_AXES):
-            return super()._walk()
-        never_capped = [metric for metric, rate in rates.items() if rate >= 1]
-        for stride in (2**8, 2**4, 1):
-            # With these values, no marked person passes as u, and no one outside the sample as v.
-            upper = np.where(self._marked[tree.people], -1.0, 1.0)
-            lower = np.where(np.arange(len(tree.people)) % stride, 1.125, 0.0)
-            screen = best_screen(tree, upper, lower, never_capped, self._cutoff)
-            for strip in np.flatnonzero(screen.highs > 0).tolist():
-                for us, vs in screen.passing(strip, self._cutoff, PAIRS_AT_ONCE):
-                    self._examine(us, vs)
-        self.is_complete = True
 
 
 def _best_partners(places: np.ndarray, values: np.ndarray) -> Iterator[Rows]:
@@ -190,4 +204,4 @@ def isolated(weights: Sequence[tuple[Metric, mpq]], rows: Rows) -> int:
         within[alone] = True
         rows, alone = rows[within], np.searchsorted(np.flatnonzero(within), alone)
     closeness = Difference(Exact.of(1), Exact.of(0), lipschitz, rows)
-    return int((~_Neighbours(closeness, math.inf, 0).of_rows[alone]).sum())
+    return int((~Marks(closeness, math.inf, 0).of_rows[alone]).sum())

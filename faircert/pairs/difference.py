@@ -11,7 +11,7 @@ from faircert.core.exact import Exact, Floats, Mask, Rows, combine, common_grain
 from faircert.core.numbers import ONE
 from faircert.core.surd import Real
 from faircert.pairs import ties
-from faircert.pairs.metrics import LipschitzBound
+from faircert.pairs.metrics import LipschitzBound, Metric
 from faircert.pairs.problem import Worst, WorstPairProblem
 from faircert.pairs.screen import ProductScreen, Screen
 from faircert.pairs.tree import Blocks, Tree
@@ -81,11 +81,14 @@ class Difference(KnownGap):
     def differences(self) -> Sequence[tuple[Exact, Exact]]:
         return [(self.values[0], self.values[-1])]
 
-    def screen_for(self, incumbent: Real) -> Screen:
+    def never_capped(self, incumbent: Real) -> list[Metric]:
+        """The metrics under which no pair at distance 1 beats the incumbent."""
         upper, lower = (self.values[end][self.tree.people] for end in (0, -1))
         widest = upper.max() - lower.min() - self.lipschitz.tolerance
-        never_capped = [metric for metric, rate in self.lipschitz.rates.items() if widest - rate <= incumbent]
-        return ProductScreen(self.tree.space, self.upper.values, self.lower.values, never_capped)
+        return [metric for metric, rate in self.lipschitz.rates.items() if widest - rate <= incumbent]
+
+    def screen_for(self, incumbent: Real) -> Screen:
+        return ProductScreen(self.tree.space, self.upper.values, self.lower.values, self.never_capped(incumbent))
 
     def learn(self, us: Rows, vs: Rows, worst: Worst) -> None:
         def tilt(guide: ties.Guide) -> Mask:

@@ -51,6 +51,7 @@ def deep_trees(monkeypatch):
         (screen, "_CODES", 2),
         (ties, "FEWEST_TIES", 1),
         (envelope, "_SCOUTS", 2),
+        (design, "_MANY_TYPES", 0),
         (design, "_STEPS", 16),
         (design, "_MOST_DISTANCES", 500),
     ]:

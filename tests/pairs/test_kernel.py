@@ -8,7 +8,7 @@ from gmpy2 import mpq
 
 import faircert
 from faircert.checker.individual.sweep import sweep
-from faircert.pairs import kernel, sifting, walk
+from faircert.pairs import counts, kernel, sifting, walk
 from faircert.pairs.difference import Difference
 from faircert.pairs.kernel import Kernel
 
@@ -122,6 +122,16 @@ def test_no_pair_is_left_out_at_exactly_the_shortest_distance(seed, layout):
     passed = passed[tree.people][:, tree.people]
     assert passed[(lengths >= shortest) & (ruler.weight * lengths <= 1)].all()
     assert not passed[lengths < shortest - 0.005].any()
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_people_in_a_broken_pair_are_counted(seed, layout, monkeypatch):
+    monkeypatch.setattr(counts, "_FEWEST_SCREENED", 0)
+    claim = random_claim(seed)
+    problem = Difference(chances := claim.event().chances(), chances, claim.lipschitz, claim.rows)
+    marks, is_broken = counts.Marks(problem, 2**40, 1), all_excesses(claim, chances) > 1e-14
+    assert marks.is_complete
+    assert np.array_equal(marks.of_rows, is_broken.any(axis=0) | is_broken.any(axis=1))
 
 
 def test_too_many_ties_are_left_to_the_walk(monkeypatch):

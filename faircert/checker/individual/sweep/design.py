@@ -30,6 +30,8 @@ _WORTHWHILE = 0.05
 _STEPS, _FEWER_STEPS = 2**10, 2**6
 """Distances at which the gap is worked out exactly: fewer where each takes long."""
 _MOST_DISTANCES = 2**20
+_MANY_TYPES = 2**13
+"""Among fewer, no pair is likely to be at the very worst of a million distances."""
 Lengths = Sequence[Any] | Floats
 
 
@@ -96,7 +98,8 @@ class Design(WorstPairProblem):
             self.upper_bound, self._awaits_bound = found[0] if found else worst.excess, False
 
     def learn(self, us: Rows, vs: Rows, worst: Worst) -> None:
-        if self._awaits_bound and (weight := self.tree.space.rulers[0].weight) and worst.excess < self.upper_bound:
+        is_worthwhile = self._awaits_bound and len(self.tree.people) > _MANY_TYPES and worst.excess < self.upper_bound
+        if is_worthwhile and (weight := self.tree.space.rulers[0].weight):
             upper, lower, shortest = self._majorant(worst.excess)
             spare = upper.max() - lower.min() - self.cutoff(worst.excess) - self.tolerance + self.error
             self._bound_by_distance(mpq(shortest), mpq(np.clip(spare / weight, 0, 1)), worst)
