@@ -48,7 +48,7 @@ def confirm(claim: IndividualClaim, proof: Proof) -> Finding:
         require(stretch_bound(bounded, proof.cuts) <= claim.lipschitz.stretch, "the slopes exceed the claim's stretch")
         bound = ZERO
     elif proof.bound == "pairs":
-        bound = sweep(bounded, proof.cuts, walked, incumbent=attained).excess
+        bound = sweep(bounded, proof.cuts, walked, attained).excess
     elif proof.bound == "ranges":
         require(not claim.whole_slot and claim.event().contest, "ranges bound only a win in a wide slot")
         bound = sweep_ranges(claim).excess

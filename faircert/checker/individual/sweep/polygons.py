@@ -89,8 +89,15 @@ def _chances(part: Gate | Outcome, tosses: Iterator[Floats]) -> Any:
     nodes: list[Any] = [next(tosses) if isinstance(leaf, str) else float(leaf) for leaf in part.leaves]
     for given, layer in zip(reversed(part.inputs), reversed(part.layers), strict=True):
         p = _chances(given, tosses)
-        nodes = [nodes[no] if no == yes else nodes[no] + p * (nodes[yes] - nodes[no]) for no, yes in layer]
+        nodes = [nodes[no] if no == yes else _mixed(nodes[no], nodes[yes], p) for no, yes in layer]
     return nodes[0]
+
+
+def _mixed(no: Any, yes: Any, p: Any) -> Any:
+    """no + p × (yes − no). Most nodes lead to a leaf that is 0 or 1, which saves passes over the arrays."""
+    if isinstance(no, float) and no == 0:
+        return p if isinstance(yes, float) and yes == 1 else p * yes
+    return no + p * (yes - no)
 
 
 def _tosses(part: Gate | Outcome, sign: int) -> Iterator[tuple[str, int]]:
