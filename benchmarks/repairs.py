@@ -1,4 +1,4 @@
-"""Repairing scores: the law-school audit, and a linear problem against the program that lists every pair."""
+"""Repairing scores: many distinct people, the law-school audit, and a linear problem against the program that lists every pair."""
 
 from fractions import Fraction
 
@@ -31,6 +31,10 @@ def run(settings):
     yield against_all_pairs(100 if settings.quick else 400)
     yield distinct_people(settings, 1_000 if settings.quick else 20_000)
     if not settings.quick:
+        yield distinct_people(settings, 20_000, "and an OR of two scores", either=True)
+        yield distinct_people(
+            settings, 20_000, "with noisy scores on 4 columns, `l2`", columns=4, norm="l2", noise=0.05
+        )
         yield law_audit(settings)
 
 
@@ -63,13 +67,18 @@ def against_all_pairs(count):
     )
 
 
-def distinct_people(settings, count):
-    x, y = np.random.default_rng(0).random((2, count)).round(6)
-    model = faircert.Model({"x": x, "y": y, "p": (1 / (1 + np.exp(6 * (1 - x - y)))).round(6)})
-    model.claim("fair", model.classifier("rule", scores="p"), metric=model.metric("merit", columns={"x": 1, "y": 1}))
+def distinct_people(settings, count, variation="", *, columns=2, norm="l1", noise=0.0, either=False):
+    rng = np.random.default_rng(0)
+    places = {f"x{axis}": column for axis, column in enumerate(rng.random((columns, count)).round(6))}
+    p = 1 / (1 + np.exp(6 - 12 * sum(places.values()) / columns)) + rng.normal(0, noise, count)
+    model = faircert.Model({**places, "p": p.clip(0, 1).round(6)})
+    outcome = model.classifier("rule", scores="p")
+    if either:
+        outcome |= model.classifier("other", scores="clip(1.5 * x0 - 0.25, 0, 1)")
+    model.claim("fair", outcome, metric=model.metric("merit", columns=dict.fromkeys(places, 1), norm=norm))
     model.save(path := settings.scratch / "distinct.toml")
     return Row(
-        f"Nearest fair scores for {count:,} distinct people",
+        f"Nearest fair scores for {count:,} distinct people {variation}".strip(),
         faircert_process("repair", path, "--method", "scores", "--out", settings.scratch / "distinct"),
         "`faircert check` on the same model",
         faircert_process("check", path),

@@ -81,14 +81,6 @@ class CutoffProblem:
                 return False
         return True
 
-    def worst_ratio(self, positions: Rows) -> float:
-        totals = self.totals_at(np.arange(len(self.types)), positions)[2:]
-        ratios = []
-        for panel in self.panels:
-            rates = totals[panel.numerators] / totals[panel.denominators]
-            ratios.append(rates[panel.is_low].min() / highest if (highest := rates[panel.is_high].max()) else 1)
-        return float(min(ratios, default=1))
-
     def sides(self, people: Rows, positions: Rows) -> Rows:
         sides = np.zeros(len(people), dtype=np.intp)
         for bit, (axes, ranks) in enumerate(zip(self.axes, self.ranks, strict=True)):

@@ -107,21 +107,25 @@ def _cheapest(settings: Settings) -> tuple[Setting, mpq]:
 
 def _frontier(settings: Settings, chosen: Setting) -> list[dict[str, Any]]:
     """The present setting, the chosen one, and the cheapest found for each of several ratios, with exact figures."""
-    problem = settings.problem
-    found, reached = [problem.present, chosen.positions], 0.0
-    chosen_ratio = problem.worst_ratio(chosen.positions) + 1e-9
+    problem, found, reached = settings.problem, dict[tuple[int, ...], dict[str, Any]](), 0.0
+
+    def add(positions: Rows) -> float:
+        """Returns the setting's worst ratio, or 0 if it makes no valid model."""
+        if (key := tuple(positions)) not in found:
+            with suppress(InputError), clock.unlimited():
+                found[key] = _point(settings, positions) | {"chosen": np.array_equal(positions, chosen.positions)}
+        return float(found[key]["ratio"]) if key in found else 0.0
+
+    add(problem.present)
+    chosen_ratio = add(chosen.positions)
     with suppress(clock.OutOfTime), clock.limit(clock.remaining() / 2):
         for ratio in (0.0, *_FRONTIER_RATIOS):
             if ratio >= reached and not 0 <= chosen_ratio - ratio < 0.01:
                 panels = [panel._replace(factor=ratio, tolerance=0.0) for panel in problem.panels]
                 search = CutoffSearch(replace(problem, panels=panels))
                 if best := next(search.settings(_FRONTIER_BOXES, _FRONTIER_GAP), None) or search.incumbent:
-                    found.append(best.positions)
-                    reached = problem.worst_ratio(best.positions)
-    points = []
-    for positions in {tuple(each): each for each in found}.values():
-        with suppress(InputError), clock.unlimited():
-            points.append(_point(settings, positions) | {"chosen": np.array_equal(positions, chosen.positions)})
+                    reached = add(best.positions)
+    points = found.values()
 
     def is_beaten(point: dict[str, Any]) -> bool:
         no_dearer = [other for other in points if other["cost"] <= point["cost"]]

@@ -54,7 +54,7 @@ class Decomposition:
     def settle(self, answer: Callable[[Floats], tuple[Floats, float] | None], margin: float) -> Floats | None:
         """The best mixture. From a price on each knob, `answer` gives the cheapest knobs and their cost without it."""
         limits = np.array([to_float(c.tolerance) - min(margin, to_float(room_in(c))) for c, _, _ in self._rows])
-        master, answers = Session(LinearProgram()), []
+        master, answers = Session(LinearProgram()), list[Floats]()
         master.set_option("primal_feasibility_tolerance", 1e-10)
         rows = [master.constrain({}, high=ZERO) for _ in limits]
         whole = master.constrain({}, ONE, ONE)

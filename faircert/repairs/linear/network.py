@@ -71,8 +71,9 @@ class Network:
                 return potentials
 
     def _inflows(self) -> Floats:
-        sent, received = (np.bincount(ends, self._flows, self._count).astype(float) for ends in self._pairs)
-        return received - sent
+        inflows = np.zeros(self._count)
+        np.add.at(inflows, self._pairs.ravel(), np.concatenate([-self._flows, self._flows]))
+        return inflows
 
     def _add(self, owner: int, pairs: Pairs, margin: float) -> int:
         found, known = pairs.broken(self.chances, margin), self._pairs[:, self._owners == owner]

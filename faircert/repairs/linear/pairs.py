@@ -35,12 +35,14 @@ class Pairs:
         self._people = people[self.types]
         self._places = {m: self._embedded(m) for m, _ in claim.lipschitz.weights if isinstance(m, ColumnMetric)}
 
-    def broken(self, chances: Floats, margin: float = 0.0) -> Rows:
+    def broken(self, chances: Floats, margin: float = 0.0, *, only_near: bool = False) -> Rows:
         """For each type, the few others from whom it is steepest, which often imply the rest. The higher is first."""
         values = chances[self.types]
-        if tree := self._tree:
-            found = tree.pairs(values, margin, _NOISE)
-        elif not (found := self._steepest(values, margin, [self._neighbours])).size:
+        if only_near:
+            found = self._steepest(values, margin, [self._neighbours])
+        elif self._tree:
+            found = self._tree.pairs(values, margin, _NOISE)
+        else:
             found = self._steepest(values, margin, self._blocks(self._suspects(values), np.arange(len(values))))
         return self.types[found]
 

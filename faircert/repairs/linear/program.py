@@ -104,7 +104,7 @@ class Program:
             clock.tick(f"solving with {len(self._limits):,} comparisons")
             knobs = self.knob_values()
             near = self.problem.near(knobs)
-            if not (self._add_pairs(knobs) or self._cut(near, self._designs)):
+            if not (self._add_pairs(knobs, True) or self._add_pairs(knobs, False) or self._cut(near, self._designs)):
                 return knobs
         return None
 
@@ -226,12 +226,12 @@ class Program:
         }
         return Row({tie.variable: ONE, **terms}, level, level)
 
-    def _add_pairs(self, knobs: Floats) -> bool:
+    def _add_pairs(self, knobs: Floats, only_near: bool) -> bool:
         before = len(self._limits)
         for claim, pairs in self._pairs.items():
             for view in self.demands.views(claim):
                 margin = float(self._margins.get(claim.name, ZERO))
-                self._compare(claim, view, pairs.broken(self._estimates(view, knobs), margin))
+                self._compare(claim, view, pairs.broken(self._estimates(view, knobs), margin, only_near=only_near))
         return len(self._limits) > before
 
     def _compare(self, claim: IndividualClaim, view: View, pairs: Rows) -> None:
