@@ -1,4 +1,4 @@
-"""Repairing scores: many distinct people, the law-school audit, and a linear problem against the program that lists every pair."""
+"""Repairing scores: many distinct people, the law-school audit, and the program that lists every pair."""
 
 from fractions import Fraction
 

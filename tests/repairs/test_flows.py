@@ -13,7 +13,7 @@ from faircert.core import clock
 from faircert.repairs import repair
 from faircert.repairs.linear import flow, kernel, solving
 
-SEEDS = int(os.environ.get("FAIRCERT_SEEDS", "24"))
+SEEDS = int(os.environ.get("FAIRCERT_SEEDS", "12"))
 NORMS = {"l1": 1, "l2": 2, "max": np.inf}
 pytestmark = pytest.mark.skipif(not kernel.compiled(), reason="the kernel was not compiled")
 

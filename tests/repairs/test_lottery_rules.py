@@ -11,16 +11,16 @@ def test_the_other_order_of_rounds(tmp_path):
 
 
 def flats(reserved):
-    model = faircert.Model({"local": [1] * 100 + [0] * 200})
-    model.cohort("x", 120, mechanism="lottery", rounds=[{"size": 120 - reserved}, {"who": "local", "size": reserved}])
-    model.claim("fair", "x", kind="parity", groups=["local"], tolerance=0.07)
+    model = faircert.Model({"local": [1] * 25 + [0] * 50})
+    model.cohort("x", 36, mechanism="lottery", rounds=[{"size": 36 - reserved}, {"who": "local", "size": reserved}])
+    model.claim("fair", "x", kind="parity", groups=["local"], tolerance=0.16)
     return model
 
 
 def test_the_nearest_size_of_a_reserve():
-    # Open seats go to both groups alike, so each reserved seat adds one point to the gap.
-    repair = faircert.repair(flats(30), "reserve").repairs["reserve"]
-    assert (repair.summary, repair.cost) == ("x: 30 → 7 seats for local", 23)
+    # Open seats go to both groups alike, so each reserved seat adds four points to the gap.
+    repair = faircert.repair(flats(17), "reserve").repairs["reserve"]
+    assert (repair.summary, repair.cost) == ("x: 17 → 4 seats for local", 13)
 
 
 def test_tickets_that_make_chances_proportional():

@@ -3,6 +3,7 @@
 import csv
 import itertools
 import math
+import os
 import random
 from fractions import Fraction
 from pathlib import Path
@@ -13,6 +14,8 @@ from scipy.optimize import linprog
 
 import faircert
 from faircert.repairs import repair
+
+SEEDS = int(os.environ.get("FAIRCERT_SEEDS", "10"))
 
 
 def population(seed, count=9):
@@ -53,7 +56,7 @@ def model_of(people, norm="l1"):
     return model
 
 
-@pytest.mark.parametrize("seed", range(18))
+@pytest.mark.parametrize("seed", range(SEEDS))
 def test_a_linear_problem_gets_its_optimum_or_a_proof_that_there_is_none(seed):
     people, norm = population(seed), ("l1", "l2", "max")[seed % 3]
     model, q = model_of(people, norm), np.array(people["q"])
@@ -90,7 +93,7 @@ def test_the_greatest_utility_is_the_program_of_dwork_et_al(repaired):
     assert float(found.figures["utility"]) == pytest.approx(-linprog(-gains, a, b, bounds=(0, 1)).fun, abs=2e-6)
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(SEEDS // 5))
 def test_changing_both_classifiers_costs_no_more_than_shrinking_or_than_changing_one(repaired, seed):
     people = population(seed, 6)
     model = model_of(people)

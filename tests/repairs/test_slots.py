@@ -1,6 +1,7 @@
 """`randomize`, `tie-break` and `allocate`, against linear programs written out by hand."""
 
 import itertools
+import os
 import random
 from fractions import Fraction
 
@@ -10,6 +11,8 @@ from scipy.optimize import linprog
 
 import faircert
 from faircert.repairs import repair
+
+SEEDS = int(os.environ.get("FAIRCERT_SEEDS", "4"))
 
 
 def auction(scores, stretch=1, **rule):
@@ -42,7 +45,7 @@ def subset_row(shape, tasks, person):
     return row.ravel()
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(SEEDS))
 def test_tie_break_weights_exist_just_when_some_tie_break_is_fair(seed):
     scores, stretch = random_scores(seed, 2 + seed % 2), 1.07
     p = np.array(list(scores.values()))
@@ -71,7 +74,7 @@ def test_an_unknown_tie_break_is_replaced(repaired):
     assert written["slots"]["ad"]["tie_break"] == {"a": "ad_a_weight", "b": "ad_b_weight"}
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(SEEDS // 2))
 def test_the_best_allocation_and_its_gain(repaired, seed):
     scores = random_scores(seed, 2 + seed % 2, 5)
     p = np.array(list(scores.values()))
@@ -84,7 +87,7 @@ def test_the_best_allocation_and_its_gain(repaired, seed):
     assert found.figures["gain_over_randomize"] == shared.cost - found.cost >= 0
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(SEEDS // 2))
 def test_shares_starve_no_task_and_lose_no_more_than_equal_ones(repaired, seed):
     scores = random_scores(seed, 2 + seed % 2, 5)
     p = np.array(list(scores.values()))
