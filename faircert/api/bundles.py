@@ -78,6 +78,10 @@ def save_model_bundle(model: Model, system: System, certificate: Mapping[str, An
 
         files |= predictor_files(document, model._folder, "predictor", copies=True)
     caution = "\nThe tables hold only the columns that the model uses. Nothing here shows that their cells are true."
+    if certificate["kind"] == "draw":
+        caution += (
+            "\nThis certificate is the receipt of a draw. The checker repeats the draw and prints who has a seat."
+        )
     inputs = ", and the files that it names hold its data"
     readme = _README.format(name="model.toml", inputs=inputs * bool(files), caution=caution * bool(files))
     files |= {"model.toml": as_toml(document), "README.md": readme}

@@ -122,7 +122,7 @@ def _arguments(flags: dict[str, Any]) -> dict[str, Any]:
     on = given.pop("on", None)
     if "join" in given:
         if not (on := on or given.get("one_per")):
-            raise InputError("it is not said how the rows match", "Name the shared column with --on.", "--join")
+            raise InputError("it is not said how the rows match", "Give --on COLUMN, or --on OURS=THEIRS.", "--join")
         names = {ours: theirs or ours for ours, _, theirs in (each.partition("=") for each in on)}
         shared = {"dates": given["dates"]} if "dates" in given else {}
         given["join"] = [{"file": file, "on": names, **shared} for file in given["join"]]
@@ -151,6 +151,7 @@ def _in_flags(message: str) -> str:
     pattern = (
         rf"""\bpeople\.({keys})\b(?: = true)?|(?<!['"\w])({keys}) =(?: true|(?= ["\d]))|\b(one_per|min_group_\w+)"""
     )
+    message = message.replace('on = { ours = "theirs" }', "--on OURS=THEIRS")
     message = re.sub(pattern, lambda key: "--" + key[key.lastindex or 0].replace("_", "-"), message)
     return message.replace(" beside the file", "").replace("the key header", "--header")
 

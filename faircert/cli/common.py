@@ -77,9 +77,10 @@ def print_announcement(result: Result) -> None:
     lotteries = {
         claim.figures["fingerprint"]: None for claim in result.claims.values() if "fingerprint" in claim.figures
     }
-    if lotteries:
+    if lotteries or any(cohort.method == "lottery" for cohort in result._system.cohorts.values()):
         click.echo(f"To announce before a draw:\n  Digest of the inputs: {result._system.digest}")
-        click.echo("\n".join(f"  Lottery fingerprint: {fingerprint}" for fingerprint in lotteries))
+    for fingerprint in lotteries:
+        click.echo(f"  Lottery fingerprint: {fingerprint}")
 
 
 def print_warnings(warnings: Iterable[str]) -> None:

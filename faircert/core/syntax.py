@@ -17,7 +17,8 @@ _REMEDIES = {
     r"\b(AND|OR|NOT|And|Or|Not)\b|&&|\|\|": "Write and, or, not as words, in lower case.",
     r"(?<![\w.'\"])[\d.]+(?![eE][-+]?\d)[A-Za-z]": "Write a product with *, as in 2*x; put text in quotes.",
     r"(?<![<>=!])=(?!=)": "Compare with ==.",
-    "": "Check its brackets and quotes; in a model, write an awkward column name as col('name').",
+    r"\|.*\|": "Write an absolute value as abs(x).",
+    "": "Check its brackets and quotes. A column whose name has spaces or signs is written col('name').",
 }
 """For an expression that cannot be parsed: the first slip that it shows, and what to do about it."""
 

@@ -26,6 +26,7 @@ _YES_OR_NO = {"", "0", "1", "yes", "no", "y", "n"}
 _NO_GROUP = (
     *("?", "n/a", "unknown", "undisclosed", "not disclosed", "not specified", "not stated"),
     *("declined", "decline to self-identify", "prefer not to say", "prefer not to answer"),
+    *("decline to state", "decline to answer", "i do not wish to answer", "i don't wish to answer"),
 )
 _MOST_COLUMNS_IN_PAIRS = 3
 _MOST_NAMED_VALUES = 8

@@ -38,7 +38,7 @@ def main(arguments: list[str]) -> int:
     model, certificate = map(Path, arguments)
     try:
         source = Source(read_toml(model), model.parent)
-        answers = recheck(source, read_certificate(certificate))
+        answers = recheck(source, stated := read_certificate(certificate))
     except Rejected as error:
         say(f"REJECTED: {error}.", sys.stderr)
         return 5
@@ -48,8 +48,15 @@ def main(arguments: list[str]) -> int:
     except Unknown as error:
         say(f"UNKNOWN: {error}.", sys.stdout)
         return 3
+    if stated["kind"] == "draw":
+        seats = f"{stated['cohort']}{', after its replacements' * bool(stated.get('replacements'))}"
+        say(f"The draw was repeated. The seed {stated['seed']!r} selects these for {seats}:", sys.stdout)
+        say(", ".join(stated["selected"]), sys.stdout)
+        say(f"Digest of the inputs, to compare with the one announced: {stated['inputs']}", sys.stdout)
     for name, answer in answers.items():
-        note = answer.reason or (f"not rechecked: {', '.join(answer.passed_over)}" if answer.passed_over else "")
+        note = answer.reason or (
+            f"figures not rechecked: {', '.join(answer.passed_over)}" if answer.passed_over else ""
+        )
         say(f"{answer.verdict.upper()} {name}" + (f" ({note})" if note else ""), sys.stdout)
     if any(answer.verdict not in (answer.expected, "unknown") for answer in answers.values()):
         return 1

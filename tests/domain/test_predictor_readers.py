@@ -479,3 +479,27 @@ def test_a_damaged_tree(key, value):
     document["learner"]["gradient_booster"]["model"]["trees"][0][key][1] = value
     with pytest.raises(InputError, match="damaged"):
         read(json.dumps(document))
+
+
+@pytest.mark.parametrize(
+    ("inputs", "sexes", "warning"),
+    [
+        (["age", "col('net income')", {"one_hot": "sex"}], ["F", "M"], None),
+        (["age + 0", "2 * col('net income')", 0, {"one_hot": "sex", "values": ["M"]}], ["F", "M"], None),
+        (["col('net income')", "age", {"one_hot": "sex"}], ["F", "M"], "number 1 looks like 'net income'"),
+        (["age", "col('net income')", {"one_hot": "sex"}], ["M", "F"], "looks like 'sex_M', but the file has 'sex_F'"),
+        (None, ["F", "M"], 'one_hot = "sex"'),
+    ],
+)
+def test_inputs_that_contradict_the_stored_names(inputs, sexes, warning):
+    frame = pd.DataFrame({"age": range(40), "sex": ["F", "M"] * 20, "net income": range(40, 0, -1)})
+    trained = linear_model.LogisticRegression().fit(pd.get_dummies(frame, dtype=int), frame.sex == "M")
+    model = faircert.Model()
+    model.domain({"age": {"values": [1, 2]}, "net income": {"values": [1, 2]}, "sex": {"values": sexes}})
+    model.predictor("risk", trained, inputs=inputs)
+    model.claim("blind", model.classifier("approve", scores="risk >= 0.5"), kind="flip", change=["sex"])
+    if warning:
+        with pytest.raises(InputError, match=warning):
+            faircert.check(model, strict=True)
+    else:
+        assert faircert.check(model, strict=True).verdict == "refuted"

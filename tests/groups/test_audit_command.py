@@ -118,6 +118,13 @@ def test_an_event_export_with_demographics_in_another_file(audit, tmp_path):
     assert rates(result["claims"]["sex"]) == {"f": Fraction(1, 2), "m": Fraction(1, 2)}
     assert [stage["passes"] for stage in result["claims"]["sex"]["stages"]] == [False, False]
     assert result["unknown"] == {"sex": "1"}
+    message = audit("events.csv", *joined[:2], *joined[-2:], "--outcome", *stages, "--groups", "sex", exits=[2])
+    assert re.search("'applicant' in the joined table.*'number'.*--on OURS=THEIRS", message)
+
+
+def test_those_who_do_not_wish_to_answer_are_no_group(audit, tmp_path):
+    write(tmp_path, "sex,hired\nf,1\nf,0\nm,0\nm,1\nI do not wish to answer,0", "b.csv")
+    assert audit("b.csv", "--outcome", "hired", "--groups", "sex", exits=[0])["unknown"] == {"sex": "1"}
 
 
 def test_a_pending_event_is_not_silently_a_no(audit, tmp_path):

@@ -29,10 +29,14 @@ AUDIT = """
 EXPORT = "Intake\n\nID;Name;Site;Grade;Score\n=ann;Ann Ash;a;2,5;0,4\nbob;Bob Birch;a;3;0,6\ncy;Cy Cole;closed;3;0\n"
 
 
-def bare_python(folder):
+def run_bare(folder):
     (model,) = folder.glob("*.toml")
     line = [sys.executable, "-S", "-E", "-B", "-m", "recheck", model.name, "certificate.json"]
-    return subprocess.run(line, cwd=folder, capture_output=True, text=True, timeout=120, check=False).returncode
+    return subprocess.run(line, cwd=folder, capture_output=True, text=True, timeout=120, check=False)
+
+
+def bare_python(folder):
+    return run_bare(folder).returncode
 
 
 def verify(folder, *options):
@@ -66,6 +70,16 @@ def test_a_bundle_exits_as_verify_does(tmp_path, arguments, code):
     name, path, *rest = arguments
     run([name, str(ROOT / path), *rest, "--bundle", str(tmp_path / "out")])
     assert bare_python(tmp_path / "out") == verify(tmp_path / "out", "--recheck") == code
+
+
+def test_a_draws_bundle_tells_its_recipient_who_was_drawn(tmp_path):
+    drawn = faircert.draw(ROOT / "models/reserve.toml", "flats", seed="7 11", allow_unfair=True)
+    drawn.save_bundle(tmp_path / "out")
+    lines = run_bare(tmp_path / "out").stdout.splitlines()
+    assert lines[:2] == ["The draw was repeated. The seed '7 11' selects these for flats:", ", ".join(drawn.selected)]
+    assert lines[2].endswith(
+        faircert.verify_draw(tmp_path / "out/model.toml", tmp_path / "out/certificate.json").inputs
+    )
 
 
 def test_a_bundle_holds_only_the_columns_used_as_plain_text(bundle):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 import os
+import re
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -17,7 +18,7 @@ from gmpy2 import mpq
 from faircert.core import limits
 from faircert.core.columns import fold, value_key
 from faircert.core.errors import InputError, at, from_extra, quoted
-from faircert.core.numbers import ONE, to_number
+from faircert.core.numbers import ONE, read_number, to_number
 from faircert.files.documents import Document, Number, Section, read_bytes, validate
 from faircert.files.domain.predictor_exact import exact_body, exact_inputs
 from faircert.files.domain.predictor_format import StoredPredictor, damaged
@@ -71,7 +72,11 @@ class PredictorFile:
 
 
 def read_predictors(
-    tables: Mapping[str, Any], sources: Sources, values_of: ValuesOf, columns: Collection[str] = ()
+    tables: Mapping[str, Any],
+    sources: Sources,
+    values_of: ValuesOf,
+    columns: Collection[str] = (),
+    warn: Callable[[str], None] = lambda _: None,
 ) -> dict[str, Predictor]:
     """`columns` are the names that exist, among which those stored in a file are sought."""
     predictors: dict[str, Predictor] = {}
@@ -82,6 +87,8 @@ def read_predictors(
             section = validate(table, PredictorSection)
             file = sources.once(f"predictors.{name}", section.file, partial(read_predictor_file, section))
             formulas = _formulas(section, file.stored, values_of, columns)
+            if misplaced := _misplaced(formulas, file.stored):
+                warn(f"the inputs of predictor {quoted(name)} seem to be out of order: {misplaced}")
             with at(section.file):
                 predictors[name] = exact_predictor(name, formulas, file.stored, section)
             if file.text.lstrip().startswith("tree"):
@@ -197,6 +204,20 @@ def _read_json(text: str) -> StoredPredictor:
     if document["faircert_predictor"] != 1:
         raise InputError("this predictor is in a later format", "Upgrade faircert.")
     return msgspec.convert(document, StoredPredictor, str_keys=True)
+
+
+def _misplaced(formulas: Sequence[str], stored: StoredPredictor) -> str | None:
+    """An input that is named like another of the file's, as `sex_F` is like the one-hot input for sex F."""
+
+    def words(text: str) -> list[str]:
+        return re.findall(r"-(?=\d)|[^\W_]+", fold(re.sub(r"^not is_missing\(.*\) and (?=col)|\bcol(?=\()", "", text)))
+
+    names = [words(each.name) for each in stored.inputs]
+    for position, formula in enumerate(formulas):
+        if read_number(formula) is None and (given := words(formula)) != names[position] and given in names:
+            here, meant = stored.inputs[position].name, stored.inputs[names.index(given)].name
+            return f"number {position + 1} looks like {quoted(meant)}, but the file has {quoted(here)} there"
+    return None
 
 
 def _formulas(

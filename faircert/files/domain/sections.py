@@ -28,7 +28,7 @@ def read_domain_sections(model: ModelFile, context: Context) -> dict[str, Questi
     columns = [*people.table.names, *(context.people_section.columns if context.people_section else ())]
     columns += model.domain or ()
     context.predictors = read_predictors(
-        model.predictors, context.sources, domain.values_of if domain else lambda _: None, columns
+        model.predictors, context.sources, domain.values_of if domain else lambda _: None, columns, context.warnings.add
     )
     people.computed.update(as_columns(context.predictors, context.warnings.notice))
     if domain is None:

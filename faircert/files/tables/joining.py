@@ -43,6 +43,12 @@ def join(table: Table, other: Table, on: Mapping[str, str], missing: Collection[
     """A left join. `on` gives each key column's name in the other table. A `missing` key matches nothing."""
     if not on:
         raise InputError("no column is named", "Name those that the two tables share.", "on")
+    for mine, theirs in on.items():
+        if mine == theirs and (mine in table) != (mine in other):
+            error = (other if mine in table else table).unknown_column(mine)
+            error.cause += " in the joined table" if mine in table else " in the first table"
+            error.remedy += ' If the two tables name it differently, write on = { ours = "theirs" }.'
+            raise error
     keys = [(table.column(mine), other.column(theirs)) for mine, theirs in on.items()]
     each = [_shared_codes(pair, table.count + other.count) for pair in keys]
     codes = each[0] if len(each) == 1 else combine(each, table.count + other.count)

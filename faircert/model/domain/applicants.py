@@ -11,7 +11,7 @@ from gmpy2 import mpq
 
 from faircert.core import limits
 from faircert.core.columns import fold, value_key
-from faircert.core.errors import InputError, at, quoted, unknown_name
+from faircert.core.errors import InputError, at, nearest, quoted, unknown_name
 from faircert.core.numbers import ONE, ZERO
 from faircert.model.domain.columns import Column, Range
 from faircert.model.domain.formulas import Symbol, compile_formula, equal, text_symbol
@@ -94,7 +94,14 @@ class Applicant:
             return Symbol(ALWAYS if name == "true" else NEVER, is_truth=True)
         else:
             known = [*(each.name for each in domain.columns.values()), *(each for each, _ in domain.derived.values())]
-            raise unknown_name("domain column", name, [*known, *self.parts.predictors])
+            error = unknown_name("domain column", name, [*known, *self.parts.predictors])
+            if whole := next((each for each in known if key.startswith(f"{fold(each)}_")), None):
+                error.remedy += (
+                    f' If it is one of its dummies, give the predictor inputs with {{ one_hot = "{whole}" }}.'
+                )
+            elif not nearest(name, known):
+                error.remedy += ' Or add it to [domain]: = "observed" takes its values from the table.'
+            raise error
         return self.symbols.setdefault(key, symbol)
 
     def _with_error(self, key: str, value: Symbol) -> Symbol:
