@@ -43,10 +43,10 @@ def join(table: Table, other: Table, on: Mapping[str, str], missing: Collection[
     """A left join. `on` gives each key column's name in the other table. A `missing` key matches nothing."""
     if not on:
         raise InputError("no column is named", "Name those that the two tables share.", "on")
-    for mine, theirs in on.items():
-        if mine == theirs and (mine in table) != (mine in other):
-            error = (other if mine in table else table).unknown_column(mine)
-            error.cause += " in the joined table" if mine in table else " in the first table"
+    for name in on:
+        if on[name] == name and (name in table) != (name in other):
+            error = (other if name in table else table).unknown_column(name)
+            error.cause += " in the joined table" if name in table else " in the first table"
             error.remedy += ' If the two tables name it differently, write on = { ours = "theirs" }.'
             raise error
     keys = [(table.column(mine), other.column(theirs)) for mine, theirs in on.items()]
