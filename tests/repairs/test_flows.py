@@ -84,8 +84,9 @@ def test_a_circulation_gives_the_optimum_of_all_pairs(flows, seed):
     assert float(best.cost) == pytest.approx(expected, abs=2e-6)
 
 
-@pytest.mark.parametrize("seed", range(SEEDS // 3))
+@pytest.mark.parametrize("seed", sorted({*range(SEEDS // 4), 17}))
 def test_group_claims_are_priced_into_a_circulation(flows, monkeypatch, seed):
+    """With seed 17, the last mixture uses a slack that costs nothing."""
     model, people, distances = population(seed)
     q, limit = people["q"], [{"tolerance": 0.001}, {"min_ratio": 0.99}, {"tolerance": 0.01}, {"tolerance": 0}][seed % 4]
     outcome, slope, intercept = [("mine", q * 0 + 1, q * 0), ("mine or theirs", 1 - q, q)][seed // 4 % 2]

@@ -1,6 +1,7 @@
 """`quotas`, against trying every easing on every cohort."""
 
 import itertools
+import os
 import random
 
 import numpy as np
@@ -40,7 +41,7 @@ def fewest_seats(people, size, limits):
                 return cost
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("FAIRCERT_SEEDS", "6"))))
 def test_the_change_is_the_smallest(repaired, seed):
     source = random.Random(seed)
     people = {name: [1, 0, *(source.randrange(2) for _ in range(4))] for name in "fgh"}

@@ -60,6 +60,8 @@ class Decomposition:
         whole = master.constrain({}, ONE, ONE)
         slacks = [master.variable(high=None, column={row: sign}) for sign in (-ONE, ONE) for row in rows]
         best, centre, reach, value = -np.inf, self._prices, _FIRST_REACH, np.inf
+        # A slack's cost is a limit on its row's price. The mixture is final once no such limit binds.
+        box = np.zeros(len(slacks))
         for _ in range(_MOST_ANSWERS):
             if (found := answer(np.tensordot(self._prices @ self._gaps, self._slopes, 1))) is None:
                 return None
@@ -67,7 +69,7 @@ class Decomposition:
             excess = self._gaps @ (self._rates + np.tensordot(self._slopes, knobs - self._start, 2)) - limits
             bound = cost + self._prices @ excess
             is_settled = bound >= value - _GAP
-            if is_settled and (mixture := master.point())[slacks].max() < 1e-10:
+            if is_settled and (mixture := master.point())[slacks] @ np.abs(box) < 1e-11:
                 mixed: Floats = np.tensordot(mixture[len(slacks) :], answers, 1)
                 return mixed
             if bound > best:
@@ -77,7 +79,7 @@ class Decomposition:
             answers.append(knobs)
             column = {row: mpq(each) for row, each in zip(rows, excess.tolist(), strict=True)}
             master.variable(high=None, cost=mpq(cost), column={**column, whole: ONE})
-            master.guide(np.concatenate([centre + reach, -(centre - reach).clip(min=0)]))
+            master.guide(box := np.concatenate([centre + reach, -(centre - reach).clip(min=0)]))
             if master.run() != "optimal":
                 return None
             self._prices, value = (-master.duals()[rows]).clip(min=0), master.value()

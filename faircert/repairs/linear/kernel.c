@@ -8,7 +8,7 @@
 
 #define INLINE static inline __attribute__((always_inline))
 
-/* ---- The primal network simplex method for a minimum-cost circulation (Ahuja, Magnanti and Orlin, chapter 11). ---- */
+/* ---- The primal network simplex method for a minimum-cost circulation. ---- */
 
 typedef struct {
     int64_t nodes, arcs, pivots; /* The last node is the root. */
@@ -90,7 +90,8 @@ INLINE double room(const Network *g, int32_t a, int upward) {
 
 INLINE void send(Network *g, int32_t arc, int forward, double amount) {
     double flow = g->flows[arc], low = g->lows[arc], high = g->highs[arc];
-    g->flows[arc] = forward ? (amount >= high - flow ? high : flow + amount) : amount >= flow - low ? low : flow - amount;
+    if (forward) g->flows[arc] = amount >= high - flow ? high : flow + amount;
+    else g->flows[arc] = amount >= flow - low ? low : flow - amount;
 }
 
 INLINE double gain(const Network *g, int64_t arc) {
@@ -233,7 +234,8 @@ INLINE void search_from(const Tree *t, int norm, int64_t u) {
         EACH sought |= (t->lowest[group][i] < value) & (t->least_rises[group][i] < t->reach[u]);
         if (!sought) continue;
         measure(t, norm, 1, u, t->least + group * t->axes, t->greatest + group * t->axes, to_boxes);
-        for (uint32_t boxes = steeper(value, t->lowest[group], to_boxes, steepness[KEPT - 1]); boxes; boxes &= boxes - 1) {
+        uint32_t boxes = steeper(value, t->lowest[group], to_boxes, steepness[KEPT - 1]);
+        for (; boxes; boxes &= boxes - 1) {
             int64_t box = __builtin_ctz(boxes), leaf = group * LANES + box;
             if (t->least_rises[group][box] >= t->reach[u]) continue;
             measure(t, norm, 0, u, t->points + leaf * t->axes, t->points + leaf * t->axes, bounds);
