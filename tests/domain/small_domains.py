@@ -2,14 +2,9 @@
 
 import itertools
 import operator
-import os
 from fractions import Fraction
 
 import faircert
-
-
-def seeds(count):
-    return range(int(os.environ.get("FAIRCERT_SEEDS", count)))
 
 
 def domain_of(cells):

@@ -7,11 +7,12 @@ import numpy as np
 import pandas as pd
 import pytest
 import xgboost
-from domain.small_domains import enumerated, everyone, model_on, random_claim, seeds
+from domain.small_domains import enumerated, everyone, model_on, random_claim
 from second_checker import confirmed
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.neural_network import MLPClassifier
+from sweeps import seeds
 
 import faircert
 
@@ -77,13 +78,13 @@ def claim_for(seed):
     )
 
 
-@pytest.mark.parametrize("seed", seeds(6))
+@pytest.mark.parametrize("seed", seeds(6, 6))
 def test_a_probability_agrees_with_its_library(seed):
     model = model_on(CELLS)
     agree(model, claim_for(seed), trained(seed, model, "risk"), score="risk", tolerance=0.01 * (seed % 2))
 
 
-@pytest.mark.parametrize("seed", seeds(3))
+@pytest.mark.parametrize("seed", seeds(1, 3))
 def test_two_models_and_a_rule_agree_with_their_libraries(seed):
     model, claim = model_on(CELLS), claim_for(seed + 100)
     first = trained(seed, model, "first")

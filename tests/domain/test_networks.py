@@ -1,7 +1,6 @@
 """Small random networks against enumeration through ONNX Runtime and scikit-learn."""
 
 import itertools
-import os
 
 import numpy as np
 import pandas as pd
@@ -13,6 +12,7 @@ from sklearn.compose import make_column_transformer
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sweeps import seeds
 
 import faircert
 from faircert.api.recheck import recheck_model
@@ -20,7 +20,6 @@ from faircert.checker.domain.network_bounds import Bounds
 from faircert.model.domain.network_flips import as_network_flip
 from faircert.search.domain import network_boxes
 
-SEEDS = range(int(os.environ.get("FAIRCERT_SEEDS", 3)))
 COLUMNS = {"a": (-3, 3, 0.5), "sex": (0, 1, 1), "b": (-2, 2, 0.25), "c": (-1, 1, 1)}
 GRID = np.stack(np.meshgrid(*(np.arange(a, b + s / 2, s) for a, b, s in COLUMNS.values()), indexing="ij"), axis=-1)
 
@@ -50,7 +49,7 @@ def boxes_first(monkeypatch):
     monkeypatch.setattr(network_boxes, "_FEW_BOXES", 0)
 
 
-@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("seed", seeds(2, 3))
 @pytest.mark.parametrize("change", [("sex",), ("sex", "c")])
 def test_the_share_of_flipped_decisions_is_exact(tmp_path, seed, change):
     model, values = flip(tmp_path, seed, change, share=True)
@@ -59,7 +58,7 @@ def test_the_share_of_flipped_decisions_is_exact(tmp_path, seed, change):
     assert float(figures["share"]) == pytest.approx(gaps(1.0 * (values > 0.5), change).mean(), abs=1e-12)
 
 
-@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("seed", seeds(2, 3))
 @pytest.mark.parametrize("output", ["probability", "margin"])
 def test_the_largest_gap_and_its_share(tmp_path, seed, output, boxes_first):
     model, values = flip(tmp_path, seed, output=output, score="1 - 2 * net", tolerance=0.01, share=True)
@@ -69,7 +68,7 @@ def test_the_largest_gap_and_its_share(tmp_path, seed, output, boxes_first):
     assert float(claim.figures["share"]) == pytest.approx((2 * gaps(values) > 0.01).mean(), abs=1e-12)
 
 
-@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("seed", seeds(2, 3))
 @pytest.mark.parametrize("score", [{}, {"score": "net"}, {"score": "net", "output": "margin"}])
 def test_bounds_hold_on_any_box(tmp_path, seed, score):
     model, values = flip(tmp_path, seed, **score)
@@ -82,7 +81,7 @@ def test_bounds_hold_on_any_box(tmp_path, seed, score):
         assert -found[1, 0] - 1e-5 <= difference.min() and difference.max() <= found[0, 1] + 1e-5
 
 
-@pytest.mark.parametrize("seed", range(4 * len(SEEDS)))
+@pytest.mark.parametrize("seed", seeds(12, 12))
 def test_rounding_is_covered_in_badly_scaled_networks(tmp_path, seed):
     """Neurons of very different sizes, in pairs that nearly cancel. On a single point only rounding is left."""
     random = np.random.default_rng(seed)

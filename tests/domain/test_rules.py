@@ -13,16 +13,16 @@ from domain.small_domains import (
     random_claim,
     random_number,
     random_test,
-    seeds,
 )
 from second_checker import confirmed
+from sweeps import seeds
 
 import faircert
 
 PEOPLE = everyone(CELLS)
 
 
-@pytest.mark.parametrize("seed", seeds(24))
+@pytest.mark.parametrize("seed", seeds(12, 24))
 def test_random_rules_agree_with_enumeration(seed):
     chance = random.Random(seed)
     text, score = (random_number if seed % 3 else random_test)(chance, 3)
@@ -94,7 +94,7 @@ def random_system(seed, model):
     return model
 
 
-@pytest.mark.parametrize("seed", seeds(12))
+@pytest.mark.parametrize("seed", seeds(4, 12))
 def test_random_outcomes_agree_with_a_table_of_everyone(seed):
     # Each applicant is listed twice, since two people may have the same cells.
     table = faircert.check(random_system(seed, faircert.Model(everyone(SMALL) * 2))).claims["c"]
@@ -103,7 +103,7 @@ def test_random_outcomes_agree_with_a_table_of_everyone(seed):
     assert abs(result.excess - table.excess) <= 1e-9 and abs(result.excess_bound - table.excess) <= 2e-9
 
 
-@pytest.mark.parametrize("seed", seeds(4))
+@pytest.mark.parametrize("seed", seeds(4, 4))
 def test_random_rules_on_real_numbers_agree_with_z3(seed):
     chance = random.Random(seed)
     text = "*"

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from groups.group_models import OUTCOMES, answer, chance, load, mean, model
 from support import DATA, needs_data
+from sweeps import seeds
 
 import faircert
 
@@ -46,7 +47,7 @@ def parity_by_definition(rows, claim):
     return worst
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", seeds(16, 40))
 def test_parity_is_what_its_definition_says(tmp_path, seed):
     rng = random.Random(seed)
     rows = random_rows(rng)
@@ -64,7 +65,7 @@ def test_parity_is_what_its_definition_says(tmp_path, seed):
     assert (found.verdict, found.evidence) == ("refuted" if expected else "proved", "checked")
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", seeds(6, 12))
 def test_preferences_are_what_their_definitions_say(tmp_path, seed):
     rng = random.Random(seed)
     rows, text, baseline = random_rows(rng, 15), rng.choice(list(OUTCOMES)), rng.choice(list(OUTCOMES))

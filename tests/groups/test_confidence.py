@@ -1,6 +1,5 @@
 import itertools
 import math
-import os
 from fractions import Fraction
 
 import numpy as np
@@ -8,13 +7,13 @@ import pytest
 from groups.group_models import answer
 from scipy.special import betaincinv
 from scipy.stats import binom, binomtest, fisher_exact
+from sweeps import LEAST, long
 
 import faircert
 from faircert.checker.groups.beta import beta_quantile
 from faircert.checker.groups.two_samples import smallest_tail, staircase
 
 ONE = {"a": {"scores": "a"}}
-SAMPLES = int(os.environ.get("FAIRCERT_SAMPLES", 15))
 
 
 def counted(*groups):
@@ -115,10 +114,11 @@ def coverage(kinds, samples, size=300):
     return np.mean(covered, axis=0)
 
 
-@pytest.mark.parametrize("population", POPULATIONS)
+@pytest.mark.parametrize("population", [name if name in ("rare", "funnel") else long(name) for name in POPULATIONS])
 def test_the_intervals_and_the_tests_cover_together(population):
-    standard_error = (0.9 * 0.1 / SAMPLES) ** 0.5
-    print(population, covered := coverage(POPULATIONS[population], SAMPLES))
+    samples = max(15, LEAST)
+    standard_error = (0.9 * 0.1 / samples) ** 0.5
+    print(population, covered := coverage(POPULATIONS[population], samples))
     assert min(covered) >= 0.9 - 2 * standard_error
 
 
@@ -152,7 +152,7 @@ def test_the_result_says_when_the_level_is_approximate():
 
 
 @pytest.mark.parametrize("claim", [{}, {"min_ratio": 0.8}, {"reference": "everyone"}], ids=str)
-@pytest.mark.parametrize("sizes", [(3, 8), *([(30, 30), (10, 100)] if SAMPLES > 1000 else [])])
+@pytest.mark.parametrize("sizes", [(3, 8), *([(30, 30), (10, 100)] if LEAST > 1000 else [])])
 def test_exact_coverage_of_two_groups_at_any_true_rates(sizes, claim):
     """Every possible sample is tried, and weighed by its chance."""
     ends = np.zeros((sizes[0] + 1, sizes[1] + 1, 2))

@@ -13,6 +13,7 @@ from gmpy2 import mpq
 from groups.group_models import OUTCOMES, answer, chance, group_means, model
 from second_checker import confirmed
 from support import command
+from sweeps import seeds
 
 import faircert
 from faircert.checker.groups.bilinear import BilinearProgram
@@ -79,7 +80,7 @@ def worst_by_enumeration(rows, classifiers, claim):
     return max(0, *((factor * high - low).max() for high, low in itertools.permutations(rates, 2)))
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", seeds(12, 40))
 def test_the_excess_is_the_worst_over_all_classifiers(tmp_path, seed):
     rows, classifiers, claim = design = random_design(random.Random(seed))
     found = answer(tmp_path, *design, **WEIGHTED)
@@ -95,7 +96,7 @@ def test_the_excess_is_the_worst_over_all_classifiers(tmp_path, seed):
             assert answer(tmp_path, rows, classifiers, at_the_limit, **WEIGHTED).verdict == "proved"
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", seeds(4, 12))
 @pytest.mark.parametrize("thorough", [False, True])
 def test_no_tree_bounds_the_excess_below_the_truth(tmp_path, seed, thorough):
     design = random_design(random.Random(100 + seed))

@@ -10,6 +10,7 @@ import pytest
 from groups.group_models import OUTCOMES, answer, mean, model
 from scipy.stats import fisher_exact
 from second_checker import confirmed
+from sweeps import seeds
 
 import faircert
 from faircert.checker.groups.significance import Counts, fisher_p
@@ -62,7 +63,7 @@ def test_unknown_groups_are_counted_and_not_compared(tmp_path):
     assert (found.verdict, entry["group"], entry["size"], entry["rate"]) == ("proved", {"g": None}, 4, Fraction(1, 4))
 
 
-@pytest.mark.parametrize("seed", range(18))
+@pytest.mark.parametrize("seed", seeds(9, 18))
 def test_a_reference_is_what_its_definition_says(tmp_path, seed):
     rng = random.Random(seed)
     rows, reference = random_rows(rng, 90), [{"g": "y", "h": "u"}, {"g": "x"}, "everyone"][seed % 3]

@@ -2,19 +2,17 @@
 
 import csv
 import math
-import os
 import random
 from fractions import Fraction as F
 
 import pytest
 from individual.random_models import RandomModel, random_outcome, text
+from sweeps import seeds
 
 import faircert
 
-SEEDS = int(os.environ.get("FAIRCERT_SEEDS", "60"))
 
-
-@pytest.mark.parametrize("seed", range(SEEDS))
+@pytest.mark.parametrize("seed", seeds(20, 60))
 def test_the_excess_is_the_true_worst_case(seed, tmp_path):
     case = RandomModel(random.Random(seed))
     expected = case.brute_force_excess()
@@ -36,7 +34,7 @@ def test_the_excess_is_the_true_worst_case(seed, tmp_path):
         assert all(values[int(person)] == value for person, value in shown.items())
 
 
-@pytest.mark.parametrize("seed", range(SEEDS))
+@pytest.mark.parametrize("seed", seeds(20, 60))
 def test_the_least_stretch_is_what_close_pairs_feel(seed):
     case = RandomModel(random.Random(seed), universal=True)
     case.tolerance, case.stretch = F(0), F(0)
@@ -59,7 +57,7 @@ def test_the_least_stretch_is_what_close_pairs_feel(seed):
 
 
 @pytest.mark.parametrize("universal", [False, True])
-@pytest.mark.parametrize("seed", range(SEEDS // 6))
+@pytest.mark.parametrize("seed", seeds(3, 10))
 def test_the_engines_agree(seed, universal):
     case = RandomModel(random.Random(1000 + seed), classifiers=2, universal=universal)
     if not all(map(case.vertices, case.classifiers)):
@@ -72,7 +70,7 @@ def test_the_engines_agree(seed, universal):
         assert getattr(direct, figure) == getattr(reduced, figure)
 
 
-@pytest.mark.parametrize("seed", range(SEEDS // 2))
+@pytest.mark.parametrize("seed", seeds(12, 30))
 def test_runs_have_the_chances_of_separate_classifiers(seed):
     """Once its probability is pinned, a repeated classifier must act like that many copies of a known one."""
     rng = random.Random(seed)

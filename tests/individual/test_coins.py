@@ -2,7 +2,6 @@
 
 import itertools
 import math
-import os
 import random
 from collections import Counter
 from fractions import Fraction as F
@@ -11,10 +10,10 @@ from functools import cache
 import pytest
 from individual.random_models import holds, random_outcome, text
 from second_checker import confirmed, second_opinion
+from sweeps import seeds
 
 import faircert
 
-SEEDS = int(os.environ.get("FAIRCERT_SEEDS", "12"))
 QUARTERS = [F(n, 4) for n in range(5)]
 ATOMS = 8
 """With chances in quarters, every extreme joint law of three coins is in eighths."""
@@ -129,7 +128,7 @@ def answer(model, engine="auto"):
     return result.claims["claim"]
 
 
-@pytest.mark.parametrize("seed", range(SEEDS))
+@pytest.mark.parametrize("seed", seeds(8, 12))
 def test_known_scores_have_the_worst_case_of_brute_force(seed):
     case = Case(seed, people=4)
     (model := case.model()).claim("claim", text(case.outcome), metric="m")
@@ -138,7 +137,7 @@ def test_known_scores_have_the_worst_case_of_brute_force(seed):
     assert claim.affected == len({person for pair, excess in excesses.items() if excess > 0 for person in pair})
 
 
-@pytest.mark.parametrize("seed", sorted({*range(SEEDS), 22}))
+@pytest.mark.parametrize("seed", seeds(7, 12, also=[22]))
 def test_promises_have_the_worst_case_of_brute_force(seed):
     case = Case(1000 + seed, promised=0.7)
     (model := case.model()).claim("claim", text(case.outcome), metric="m")
@@ -150,7 +149,7 @@ def test_promises_have_the_worst_case_of_brute_force(seed):
         assert answer(model, "smt").excess == claim.excess
 
 
-@pytest.mark.parametrize("seed", range(SEEDS))
+@pytest.mark.parametrize("seed", seeds(6, 12))
 def test_the_least_stretch_is_what_close_pairs_feel(seed):
     case = Case(2000 + seed, promised=0.8)
     (model := case.model(universal=True)).claim("claim", text(case.outcome), metric="m", stretch="1/2")
@@ -163,7 +162,7 @@ def test_the_least_stretch_is_what_close_pairs_feel(seed):
     assert felt > 10**4 if claim.stretch == math.inf else claim.stretch - F(1, 10**6) <= felt <= claim.stretch
 
 
-@pytest.mark.parametrize("seed", range(SEEDS // 2))
+@pytest.mark.parametrize("seed", seeds(3, 6))
 def test_rates_that_share_people_use_one_law_for_each(seed):
     case = Case(3000 + seed, people=4)
     both = [
@@ -187,7 +186,7 @@ def test_rates_that_share_people_use_one_law_for_each(seed):
             assert answer(model, "smt").excess == expected
 
 
-@pytest.mark.parametrize("seed", range(SEEDS // 3))
+@pytest.mark.parametrize("seed", seeds(4, 4))
 def test_a_whole_auction_is_compared_by_its_sets_of_winners(seed):
     case = Case(4000 + seed)
     case.joint, case.tied, case.xs = None, 0, [0, 0]

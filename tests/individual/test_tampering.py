@@ -10,6 +10,7 @@ from fractions import Fraction as F
 import pytest
 from individual.random_models import RandomModel
 from support import ROOT
+from sweeps import long
 
 import faircert
 from faircert.checker import certificate as rules
@@ -82,9 +83,10 @@ MODELS = {
     "runs and a tolerance": lambda: with_runs(None, tolerance="0.5"),
     "runs on people": lambda: with_runs(True, tolerance="0.15"),
 }
+LONG = {"design 1", "design 4", "design 9", "design 11", "universal 2", "universal 4", "runs and a tolerance"}
 
 
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("name", [long(name) if name in LONG else name for name in MODELS])
 def test_no_mutant_asserts_something_false(name):
     model = MODELS[name]()
     result = faircert.check(model)

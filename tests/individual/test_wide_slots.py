@@ -2,7 +2,6 @@
 
 import itertools
 import math
-import os
 import random
 from fractions import Fraction as F
 from types import SimpleNamespace
@@ -10,6 +9,7 @@ from types import SimpleNamespace
 import pytest
 from individual.test_known_answers import answer, on_a_line, universal
 from second_checker import confirmed
+from sweeps import seeds
 
 import faircert
 from faircert.core import clock
@@ -47,7 +47,7 @@ def results_by_enumeration(rule, scores, weights):
 
 
 @pytest.mark.parametrize("rule", RULES)
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", seeds(1, 3))
 def test_known_tasks_win_as_enumeration_says(rule, seed, monkeypatch):
     monkeypatch.setattr(wins, "_ENTRIES_AT_ONCE", 200)
     rng, count, people = random.Random(seed), 7, range(3)
@@ -79,7 +79,7 @@ def test_twenty_weighted_tasks_share_the_slot_by_weight():
 
 @pytest.mark.parametrize("people", [(), (0, "0.1", "0.35")])
 @pytest.mark.parametrize("rule", ["priority", "randomize"])
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", seeds(1, 4))
 def test_a_chain_of_tasks_agrees_with_trying_every_set(people, rule, seed, monkeypatch):
     def figures(few_events):
         monkeypatch.setattr(individual, "_FEW_EVENTS", few_events)
@@ -148,7 +148,7 @@ def contest(seed, count, rule, people):
 
 @pytest.mark.parametrize("people", [(), (0, "0.1", "0.35")])
 @pytest.mark.parametrize("rule", ["weights", "bids"])
-@pytest.mark.parametrize("seed", range(int(os.environ.get("FAIRCERT_SEEDS", "2"))))
+@pytest.mark.parametrize("seed", seeds(2, 2))
 def test_the_bounds_on_a_contest_enclose_what_all_corners_give(people, rule, seed, monkeypatch):
     def answers():
         for is_whole in (False, True):

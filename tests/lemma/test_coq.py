@@ -6,7 +6,7 @@ import shutil
 import subprocess
 
 import pytest
-from lemma_support import ENTRIES, REVERSALS, lemma_file
+from lemma_support import ENTRIES, FILES, REVERSALS, lemma_file
 
 import faircert
 from faircert.files.lemma.theories import read_theory
@@ -27,6 +27,12 @@ LEMMAS = {
     "bound": {"variables": ["x"], "claim": "forall(m, abs(m) + abs(x) >= m + x)"},
     "run": {"claim": "x >= 1/2 or k < 2", "induction": _STEP},
     "best": {"variables": ["x", "c"], "claim": "x*(1 - x) <= c", "best": {"minimize": "c", "within": 0.2}},
+}
+# Short entries of the library that, with `LEMMAS`, reach every rule of the export.
+SAMPLE = {
+    *("theorem_8", "lemma_11_as_printed", "lemma_11", "lemma_11_any_number", "theorem_12_as_printed", "lemma_15"),
+    *("algorithm_2_as_printed", "algorithm_2", "algorithm_3_as_printed"),
+    *("corollary_17_agrees", "corollary_18", "corollary_19_as_printed"),
 }
 MODEL = """
 [metrics.m]
@@ -50,7 +56,7 @@ def compiled(folder, source):
     return subprocess.run(["coqc", "-q", "Exported.v"], cwd=folder, capture_output=True, text=True, check=False)
 
 
-def with_twins_refused(source):
+def with_twins_refused(source, names):
     """Each proof must fail on the twin that has the other verdict. For an induction, the theorem itself is tried."""
     checks = []
     for name, stated, proof in re.findall(r"^Theorem (\S+) :\n(.*?)\.\nProof\.\n(.*?)\nQed\.", source, re.S | re.M):
@@ -61,18 +67,31 @@ def with_twins_refused(source):
         steps = re.split(r"\.(?:\s+|$)", proof)[:-1]
         tactic = f"solve [{'; '.join(steps)}]" if "{" not in proof else f"exact {name}"
         checks.append(f"Goal {stated}. {tactic}. Abort.\nGoal {goal}. Fail {tactic}. Abort.")
-    assert len(checks) == len(ENTRIES)
+    assert len(checks) == len(names)
     return "\n".join([source, *checks])
 
 
-@needs_coq
-def test_the_library_compiles(tmp_path):
-    source = faircert.export_lemma(None, "coq")
+def assert_compiles_without_axioms(folder, source, names):
     assert not re.search(r"\b(Admitted|admit|Axiom|Parameter|Hypothesis)\b", source)
     assert "Theorem lemma_11_as_printed :\n  ~ (" in source
-    done = compiled(tmp_path, with_twins_refused(source) + "\nPrint Assumptions lemma_11_any_number.\n")
+    done = compiled(folder, with_twins_refused(source, names) + "\nPrint Assumptions lemma_11_any_number.\n")
     assert done.returncode == 0, done.stderr
     assert set(re.findall(r"^\w+\.(\w+)", done.stdout, re.M)) <= _REALS
+
+
+@needs_coq
+@pytest.mark.long
+def test_the_library_compiles(tmp_path):
+    assert_compiles_without_axioms(tmp_path, faircert.export_lemma(None, "coq"), ENTRIES)
+
+
+@needs_coq
+def test_a_sample_of_the_library_compiles(tmp_path):
+    parts = []
+    for index, file in enumerate(FILES):
+        if lemmas := {name: entry for name, entry in file.get("lemmas", {}).items() if name in SAMPLE}:
+            parts.append(lemma_file(tmp_path, name=f"{index}.toml", define=file["define"], lemmas=lemmas).name)
+    assert_compiles_without_axioms(tmp_path, faircert.export_lemma(lemma_file(tmp_path, include=parts), "coq"), SAMPLE)
 
 
 @needs_coq

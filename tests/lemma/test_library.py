@@ -5,6 +5,7 @@ import json
 import pytest
 from lemma_support import ENTRIES, REVERSALS, lemma_file, second_opinion
 from support import ROOT
+from sweeps import long
 
 from faircert.lemmas import export_lemma, prove, verify_lemma
 
@@ -46,9 +47,10 @@ def test_one_change_reverses_the_verdict(tmp_path, name):
     assert (result.verdict, result.evidence) == ("proved" if was_false else "refuted", "checked")
 
 
-def test_cvc5_agrees_wherever_it_has_an_opinion(library):
+@pytest.mark.parametrize("effort", [20_000, long(200_000)])
+def test_cvc5_agrees_wherever_it_has_an_opinion(library, effort):
     scripts = export_lemma(None).split("(reset)\n")
-    answers = [(script[2:].partition(":")[0], *second_opinion(script)) for script in scripts]
+    answers = [(script[2:].partition(":")[0], *second_opinion(script, effort)) for script in scripts]
     right = {name: "unsat" if each.verdict == "proved" else "sat" for name, each in library.lemmas.items()}
     assert [(name, answer) for name, answer in answers if answer not in (right[name], "unknown")] == []
     assert sum(answer != "unknown" for _, answer in answers) >= len(answers) / 2

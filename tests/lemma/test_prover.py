@@ -231,8 +231,9 @@ def test_the_xor_of_k_stretches_by_at_most_k(tmp_path):
 )
 def test_a_false_base_or_step_is_refuted_by_a_run(tmp_path, claim, induction, steps):
     path = lemma_file(tmp_path, claim, induction=induction)
-    assert verdict(path) == ("refuted", "checked")
-    assert prove(path).witness["k"] == steps
+    result = prove(path)
+    assert (result.verdict, result.evidence, result.witness["k"]) == ("refuted", "checked", steps)
+    assert verify_lemma(path, result.certificate).verdict == "refuted"
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,6 @@
 
 import itertools
 import math
-import os
 import random
 
 import numpy as np
@@ -10,12 +9,12 @@ import pytest
 from scipy.optimize import linprog
 from second_checker import confirmed
 from support import load
+from sweeps import counts
 
 import faircert
 from faircert.search.lottery.rounding import Rounding
 
 NEAR = 1e-7
-SEEDS = int(os.environ.get("FAIRCERT_SEEDS", "64"))
 
 
 class Case:
@@ -193,12 +192,14 @@ def compare(case, folder):
     return result.verdict
 
 
-def test_random_models(tmp_path):
+@pytest.mark.parametrize("count", counts(32, 64))
+def test_random_models(tmp_path, count):
     """A seed's last four bits say which of `eligible`, `seated`, `together` and `max_chance` the cohort has."""
-    assert {compare(Case(seed), tmp_path) for seed in range(SEEDS)} == {"proved", "refuted", "conflict", "cap"}
+    assert {compare(Case(seed), tmp_path) for seed in range(count)} == {"proved", "refuted", "conflict", "cap"}
 
 
-def test_column_generation_alone_gives_the_same_answers(tmp_path, monkeypatch):
+@pytest.mark.parametrize("count", counts(16, 32))
+def test_column_generation_alone_gives_the_same_answers(tmp_path, monkeypatch, count):
     monkeypatch.setattr(Rounding, "lottery", lambda _: None)
-    seeds = range(SEEDS, SEEDS + SEEDS // 2)
+    seeds = range(64, 64 + count)
     assert {compare(Case(seed), tmp_path) for seed in seeds} == {"proved", "refuted", "conflict", "cap"}

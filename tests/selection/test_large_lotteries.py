@@ -1,7 +1,6 @@
 """Chances with a proved error, against exact ones and against draws; and verdicts that allow for the error."""
 
 import math
-import os
 import random
 from fractions import Fraction
 
@@ -9,13 +8,13 @@ import numpy as np
 import pytest
 from second_checker import confirmed
 from selection import hat, literal
+from sweeps import seeds
 
 import faircert
 from faircert.model.cohorts import DrawRequest
 from faircert.model.selection import stages
 from faircert.model.selection.lotteries import arithmetic, bulk, chain, counts, integral
 
-SEEDS = int(os.environ.get("FAIRCERT_SEEDS", "60"))
 RESERVE, OPEN = {"who": "a == 1"}, {}
 
 
@@ -35,7 +34,7 @@ def families(rng, count, sizes=(1, 1, 2, 3), tiers=2):
     return [home for home in homes for _ in range(rng.choice(sizes))]
 
 
-@pytest.mark.parametrize("seed", range(SEEDS // 2))
+@pytest.mark.parametrize("seed", seeds(10, 30))
 def test_sums_in_floats_enclose_the_exact_chances(seed, monkeypatch):
     monkeypatch.setattr(bulk, "_LEAST_ROOM", 0)
     monkeypatch.setattr(bulk, "_FEWEST_TYPES", 2)
@@ -49,7 +48,7 @@ def test_sums_in_floats_enclose_the_exact_chances(seed, monkeypatch):
     assert_encloses(counts.by_counts(pool, chain.Budget(exact=False)), pool, 1e-7)
 
 
-@pytest.mark.parametrize("seed", range(SEEDS // 3))
+@pytest.mark.parametrize("seed", seeds(10, 20))
 def test_the_integral_encloses_the_exact_chances(seed):
     rng = random.Random(seed)
     rows = [row | {"t": rng.choice(["1", "7/2", "256"])} for row in families(rng, 14, (1,) if seed % 4 else (1, 2))]
@@ -183,7 +182,7 @@ def test_the_integral_and_the_sum_agree_beyond_exact_reach(reserved, monkeypatch
     assert gap <= first.error + second.error < 1e-7
 
 
-@pytest.mark.parametrize("seed", range(SEEDS // 10))
+@pytest.mark.parametrize("seed", seeds(3, 6))
 @pytest.mark.parametrize("second", [{"tickets": "t", "rank": ["r"]}, {"rounds": [RESERVE | {"size": 1}, {"size": 2}]}])
 def test_a_second_stage_in_floats_encloses_the_exact_chances(seed, second, monkeypatch):
     for name, value in [("_SMALL_SAMPLE", 0), ("_MOST_EXACT_WORK", 0), ("_NEGLIGIBLE", Fraction(1, 500))]:
@@ -200,7 +199,7 @@ def test_a_second_stage_in_floats_encloses_the_exact_chances(seed, second, monke
     assert ((found.low <= exact.values) & (exact.values <= found.high)).all()
 
 
-@pytest.mark.parametrize("seed", range(SEEDS // 3))
+@pytest.mark.parametrize("seed", seeds(10, 20))
 def test_a_ranking_of_a_ranked_cohort_agrees_with_the_sum_over_its_results(seed):
     rng = random.Random(seed)
     rows = [{"a": u % 2, "r": u % 3, "s": rng.randrange(4), "ok": int(rng.random() < 0.8)} for u in range(11)]

@@ -1,7 +1,6 @@
 """Lotteries on small pools, against a walk over every order."""
 
 import itertools
-import os
 import random
 from collections import Counter
 from fractions import Fraction
@@ -9,11 +8,10 @@ from fractions import Fraction
 import pytest
 from second_checker import confirmed
 from selection import hat, literal
+from sweeps import seeds
 
 import faircert
 from faircert.model.selection.lotteries.orders import EveryOrder
-
-SEEDS = int(os.environ.get("FAIRCERT_SEEDS", "60"))
 
 
 def values(model, name):
@@ -22,7 +20,7 @@ def values(model, name):
     return chances.values.spread(len(model._system.people)).tolist()
 
 
-@pytest.mark.parametrize("seed", range(2 * SEEDS))
+@pytest.mark.parametrize("seed", seeds(60, 120))
 def test_chances_agree_with_every_order(seed):
     rng = random.Random(seed)
     rows = hat.random_rows(rng, rng.choice([3, 4, 5, 5, 5, 6]))
@@ -33,7 +31,7 @@ def test_chances_agree_with_every_order(seed):
         assert sum(each.seats for each in seats) == sum(len(seated) * p for seated, p in expected.items())
 
 
-@pytest.mark.parametrize("seed", range(SEEDS // 2))
+@pytest.mark.parametrize("seed", seeds(15, 30))
 def test_the_two_exact_methods_agree_on_larger_pools(seed):
     rng = random.Random(seed)
     rows = [row | {"r": row["r"] // 2, "t": rng.choice("112")} for row in hat.random_rows(rng, 9)]
@@ -50,7 +48,7 @@ def test_the_two_exact_methods_agree_on_larger_pools(seed):
     assert all(each.seats == seats for each, seats in zip(lottery.known_chances.seats, found.seats, strict=False))
 
 
-@pytest.mark.parametrize("seed", range(SEEDS // 3))
+@pytest.mark.parametrize("seed", seeds(10, 20))
 def test_a_draw_has_exactly_the_distribution_of_the_rules(seed):
     rng = random.Random(seed)
     rows = hat.random_rows(rng, 4)
@@ -64,7 +62,7 @@ def test_a_draw_has_exactly_the_distribution_of_the_rules(seed):
     assert found == {seated: chance for seated, chance in hat.cohorts(rows, rules).items() if chance}
 
 
-@pytest.mark.parametrize("seed", range(SEEDS // 2))
+@pytest.mark.parametrize("seed", seeds(10, 30))
 def test_the_second_checker_confirms_chances_and_draws(seed):
     rng = random.Random(seed)
     rows = hat.random_rows(rng, rng.choice([5, 8]))
@@ -84,7 +82,7 @@ def stages(rng, count):
     return rows, first, second, third
 
 
-@pytest.mark.parametrize("seed", range(SEEDS // 2))
+@pytest.mark.parametrize("seed", seeds(8, 30))
 def test_cohorts_drawn_from_another_have_their_joint_distribution(seed):
     rng = random.Random(seed)
     rows, first, second, third = stages(rng, rng.choice([4, 5]))
