@@ -1,10 +1,18 @@
 import os
 
-from sweeps import SETTING
+import pytest
+from sweeps import SETTING, long
 
 # By default each worker and each command that it runs would start a thread for every core, and these spin while idle.
 for _name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
     os.environ.setdefault(_name, "1")
+
+
+@pytest.fixture(params=[0.2, long(None)], ids=["brief recheck", "usual recheck"])
+def brief_recheck(request, monkeypatch):
+    """For tests of the first checker on models so large that `verify` spends seconds in the second, often in vain."""
+    if request.param:
+        monkeypatch.setattr("faircert.api.recheck.SECONDS", request.param)
 
 
 def pytest_configure(config):

@@ -12,6 +12,7 @@ SETTING = os.environ.get("FAIRCERT_SEEDS", "")
 if SETTING not in ("", "all") and not SETTING.isdecimal():
     raise pytest.UsageError(f"FAIRCERT_SEEDS is {SETTING!r}. Use `all` or a number of seeds.")
 LEAST = int(SETTING) if SETTING.isdecimal() else 0
+"""The number that was asked for, for a test that loops over its seeds."""
 
 
 def long(*values):
@@ -23,8 +24,3 @@ def seeds(short, full, also=()):
     """For a test of one seed. The default run takes the first `short` seeds, and those in `also`."""
     always = {*range(short), *also}
     return [seed if seed in always else long(seed) for seed in sorted({*always, *range(max(full, LEAST))})]
-
-
-def counts(short, full):
-    """For a test that loops over seeds, because it asserts something of them all together."""
-    return [short, long(max(full, LEAST))]

@@ -84,7 +84,7 @@ def test_a_probability_agrees_with_its_library(seed):
     agree(model, claim_for(seed), trained(seed, model, "risk"), score="risk", tolerance=0.01 * (seed % 2))
 
 
-@pytest.mark.parametrize("seed", seeds(1, 3))
+@pytest.mark.parametrize("seed", seeds(2, 3))
 def test_two_models_and_a_rule_agree_with_their_libraries(seed):
     model, claim = model_on(CELLS), claim_for(seed + 100)
     first = trained(seed, model, "first")

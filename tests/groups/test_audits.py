@@ -47,7 +47,7 @@ def parity_by_definition(rows, claim):
     return worst
 
 
-@pytest.mark.parametrize("seed", seeds(16, 40))
+@pytest.mark.parametrize("seed", seeds(16, 40, also=[21]))
 def test_parity_is_what_its_definition_says(tmp_path, seed):
     rng = random.Random(seed)
     rows = random_rows(rng)

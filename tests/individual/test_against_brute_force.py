@@ -70,7 +70,7 @@ def test_the_engines_agree(seed, universal):
         assert getattr(direct, figure) == getattr(reduced, figure)
 
 
-@pytest.mark.parametrize("seed", seeds(12, 30))
+@pytest.mark.parametrize("seed", seeds(12, 30, also=[29]))
 def test_runs_have_the_chances_of_separate_classifiers(seed):
     """Once its probability is pinned, a repeated classifier must act like that many copies of a known one."""
     rng = random.Random(seed)

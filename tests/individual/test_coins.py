@@ -128,7 +128,7 @@ def answer(model, engine="auto"):
     return result.claims["claim"]
 
 
-@pytest.mark.parametrize("seed", seeds(8, 12))
+@pytest.mark.parametrize("seed", seeds(9, 12))
 def test_known_scores_have_the_worst_case_of_brute_force(seed):
     case = Case(seed, people=4)
     (model := case.model()).claim("claim", text(case.outcome), metric="m")
@@ -137,7 +137,7 @@ def test_known_scores_have_the_worst_case_of_brute_force(seed):
     assert claim.affected == len({person for pair, excess in excesses.items() if excess > 0 for person in pair})
 
 
-@pytest.mark.parametrize("seed", seeds(7, 12, also=[22]))
+@pytest.mark.parametrize("seed", seeds(8, 12, also=[22]))
 def test_promises_have_the_worst_case_of_brute_force(seed):
     case = Case(1000 + seed, promised=0.7)
     (model := case.model()).claim("claim", text(case.outcome), metric="m")

@@ -34,6 +34,7 @@ def answer(model, outcome, engine="auto", **keys):
 
 
 @pytest.mark.parametrize("count", [2, 3, 10, 40])
+@pytest.mark.usefixtures("brief_recheck")
 def test_an_or_with_floors_has_the_closed_form(count):
     model = universal()
     colleges = [model.classifier(f"c{index}", metric="m", min="0.3") for index in range(count)]

@@ -83,7 +83,7 @@ MODELS = {
     "runs and a tolerance": lambda: with_runs(None, tolerance="0.5"),
     "runs on people": lambda: with_runs(True, tolerance="0.15"),
 }
-LONG = {"design 1", "design 4", "design 9", "design 11", "universal 2", "universal 4", "runs and a tolerance"}
+LONG = {"design 1", "design 4", "design 9", "design 11", "universal 2", "universal 4"}
 
 
 @pytest.mark.parametrize("name", [long(name) if name in LONG else name for name in MODELS])

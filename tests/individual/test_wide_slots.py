@@ -48,6 +48,7 @@ def results_by_enumeration(rule, scores, weights):
 
 @pytest.mark.parametrize("rule", RULES)
 @pytest.mark.parametrize("seed", seeds(1, 3))
+@pytest.mark.usefixtures("brief_recheck")
 def test_known_tasks_win_as_enumeration_says(rule, seed, monkeypatch):
     monkeypatch.setattr(wins, "_ENTRIES_AT_ONCE", 200)
     rng, count, people = random.Random(seed), 7, range(3)
@@ -69,6 +70,7 @@ def test_known_tasks_win_as_enumeration_says(rule, seed, monkeypatch):
         assert answer(model, outcome).excess == max(chances) - min(chances)
 
 
+@pytest.mark.usefixtures("brief_recheck")
 def test_twenty_weighted_tasks_share_the_slot_by_weight():
     model = on_a_line(0, 0)
     tasks = [model.classifier(f"c{index}", scores="id == 'p0'") for index in range(20)]

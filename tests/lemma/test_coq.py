@@ -25,13 +25,14 @@ LEMMAS = {
         "witness": {"H": "(abs(m) + 1) / S"},
     },
     "bound": {"variables": ["x"], "claim": "forall(m, abs(m) + abs(x) >= m + x)"},
+    "instance": {"variables": ["x"], "assume": "forall(m, m * m >= x)", "claim": "x <= 0", "witness": {"m": "0"}},
     "run": {"claim": "x >= 1/2 or k < 2", "induction": _STEP},
     "best": {"variables": ["x", "c"], "claim": "x*(1 - x) <= c", "best": {"minimize": "c", "within": 0.2}},
 }
-# Short entries of the library that, with `LEMMAS`, reach every rule of the export.
+# Entries of the library that, with `LEMMAS` and `MODEL`, reach every branch of the export.
 SAMPLE = {
-    *("theorem_8", "lemma_11_as_printed", "lemma_11", "lemma_11_any_number", "theorem_12_as_printed", "lemma_15"),
-    *("algorithm_2_as_printed", "algorithm_2", "algorithm_3_as_printed"),
+    *("theorem_8", "lemma_11", "lemma_11_any_number", "and_any_number", "theorem_12_as_printed", "lemma_15"),
+    *("algorithm_2_as_printed", "algorithm_2", "algorithm_3_as_printed", "permute_then_classify"),
     *("corollary_17_agrees", "corollary_18", "corollary_19_as_printed"),
 }
 MODEL = """
@@ -73,7 +74,6 @@ def with_twins_refused(source, names):
 
 def assert_compiles_without_axioms(folder, source, names):
     assert not re.search(r"\b(Admitted|admit|Axiom|Parameter|Hypothesis)\b", source)
-    assert "Theorem lemma_11_as_printed :\n  ~ (" in source
     done = compiled(folder, with_twins_refused(source, names) + "\nPrint Assumptions lemma_11_any_number.\n")
     assert done.returncode == 0, done.stderr
     assert set(re.findall(r"^\w+\.(\w+)", done.stdout, re.M)) <= _REALS
@@ -82,7 +82,9 @@ def assert_compiles_without_axioms(folder, source, names):
 @needs_coq
 @pytest.mark.long
 def test_the_library_compiles(tmp_path):
-    assert_compiles_without_axioms(tmp_path, faircert.export_lemma(None, "coq"), ENTRIES)
+    source = faircert.export_lemma(None, "coq")
+    assert "Theorem lemma_11_as_printed :\n  ~ (" in source
+    assert_compiles_without_axioms(tmp_path, source, ENTRIES)
 
 
 @needs_coq

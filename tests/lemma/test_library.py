@@ -32,7 +32,7 @@ def test_the_docs_map_every_entry():
     assert [name for name in ENTRIES if f"`{name}`" not in page] == []
 
 
-@pytest.mark.parametrize("name", ENTRIES)
+@pytest.mark.parametrize("name", [long(name) if index % 3 else name for index, name in enumerate(ENTRIES)])
 def test_one_change_reverses_the_verdict(tmp_path, name):
     file = ENTRIES[name]
     entry, (old, new) = json.dumps(file["lemmas"][name]), REVERSALS[name]

@@ -8,7 +8,7 @@ from fractions import Fraction
 import pytest
 import tomlkit
 from lemma_support import lemma_file, second_opinion
-from sweeps import counts
+from sweeps import LEAST
 
 from faircert import InputError
 from faircert.files.lemma.theories import read_theory
@@ -140,11 +140,10 @@ def random_condition(chooser, depth):
     return text, lambda a, b: combine(f(a, b), g(a, b))
 
 
-@pytest.mark.parametrize("count", counts(30, 80))
-def test_random_lemmas_agree_with_a_grid_and_with_cvc5(tmp_path, count):
+def test_random_lemmas_agree_with_a_grid_and_with_cvc5(tmp_path):
     chooser, verdicts = random.Random(1), []
     grid = list(itertools.product([Fraction(n, 2) for n in range(-4, 5)], repeat=2))
-    for _ in range(count):
+    for _ in range(max(80, LEAST)):
         claim, true_at = random_condition(chooser, 2)
         path = lemma_file(tmp_path, claim, ["-2 <= a <= 2"], "a b")
         result = prove(path)
@@ -155,4 +154,4 @@ def test_random_lemmas_agree_with_a_grid_and_with_cvc5(tmp_path, count):
             assert not true_at(**result.witness), claim
         if len(verdicts) % 4 == 0:
             assert second_opinion(export_lemma(path))[0] != {"proved": "sat", "refuted": "unsat"}[result.verdict], claim
-    assert min(verdicts.count("proved"), verdicts.count("refuted")) >= count / 10
+    assert min(verdicts.count("proved"), verdicts.count("refuted")) >= 8

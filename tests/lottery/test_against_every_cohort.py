@@ -9,12 +9,14 @@ import pytest
 from scipy.optimize import linprog
 from second_checker import confirmed
 from support import load
-from sweeps import counts
+from sweeps import LEAST
 
 import faircert
 from faircert.search.lottery.rounding import Rounding
 
 NEAR = 1e-7
+
+SEEDS = max(64, LEAST)
 
 
 class Case:
@@ -192,14 +194,12 @@ def compare(case, folder):
     return result.verdict
 
 
-@pytest.mark.parametrize("count", counts(32, 64))
-def test_random_models(tmp_path, count):
+def test_random_models(tmp_path):
     """A seed's last four bits say which of `eligible`, `seated`, `together` and `max_chance` the cohort has."""
-    assert {compare(Case(seed), tmp_path) for seed in range(count)} == {"proved", "refuted", "conflict", "cap"}
+    assert {compare(Case(seed), tmp_path) for seed in range(SEEDS)} == {"proved", "refuted", "conflict", "cap"}
 
 
-@pytest.mark.parametrize("count", counts(16, 32))
-def test_column_generation_alone_gives_the_same_answers(tmp_path, monkeypatch, count):
+def test_column_generation_alone_gives_the_same_answers(tmp_path, monkeypatch):
     monkeypatch.setattr(Rounding, "lottery", lambda _: None)
-    seeds = range(64, 64 + count)
+    seeds = range(SEEDS, SEEDS + SEEDS // 2)
     assert {compare(Case(seed), tmp_path) for seed in seeds} == {"proved", "refuted", "conflict", "cap"}

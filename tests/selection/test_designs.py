@@ -91,6 +91,7 @@ def test_the_direct_encoding_agrees(method, seed):
 
 
 @pytest.mark.parametrize("norm", ["l1", "l2"])
+@pytest.mark.usefixtures("brief_recheck")
 def test_permute_then_classify_is_fair_for_every_fair_classifier(norm):
     rng = random.Random(0)
     model = literal.people(x=[rng.random() for _ in range(200)], y=[rng.random() for _ in range(200)])

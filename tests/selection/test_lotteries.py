@@ -20,7 +20,7 @@ def values(model, name):
     return chances.values.spread(len(model._system.people)).tolist()
 
 
-@pytest.mark.parametrize("seed", seeds(60, 120))
+@pytest.mark.parametrize("seed", seeds(120, 120))
 def test_chances_agree_with_every_order(seed):
     rng = random.Random(seed)
     rows = hat.random_rows(rng, rng.choice([3, 4, 5, 5, 5, 6]))
