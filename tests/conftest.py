@@ -1,7 +1,7 @@
 import os
 
 import pytest
-from sweeps import SETTING, long
+from sweeps import LEAST, long
 
 # By default each worker and each command that it runs would start a thread for every core, and these spin while idle.
 for _name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
@@ -20,6 +20,6 @@ def pytest_configure(config):
 
 
 def pytest_collection_modifyitems(config, items):
-    if not SETTING:
+    if not LEAST:
         config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("long")])
         items[:] = [item for item in items if not item.get_closest_marker("long")]

@@ -1,17 +1,17 @@
 """How much of each sweep runs.
 
-Cases marked `long` run only when FAIRCERT_SEEDS is set. `all` runs every sweep at its full length, and a number
-lengthens each to at least that many seeds. A case that once showed a fault, or alone reaches a rule, is never long.
+Cases marked `long` run only when FAIRCERT_SEEDS is set. Then every sweep runs at its full length, or to that many
+seeds if that is more. A case that once showed a fault, or alone reaches a rule, is never long.
 """
 
 import os
 
 import pytest
 
-SETTING = os.environ.get("FAIRCERT_SEEDS", "")
-if SETTING not in ("", "all") and not SETTING.isdecimal():
-    raise pytest.UsageError(f"FAIRCERT_SEEDS is {SETTING!r}. Use `all` or a number of seeds.")
-LEAST = int(SETTING) if SETTING.isdecimal() else 0
+_SETTING = os.environ.get("FAIRCERT_SEEDS", "")
+if _SETTING and not _SETTING.isdecimal():
+    raise pytest.UsageError(f"FAIRCERT_SEEDS is {_SETTING!r}. Give a number of seeds, or 1 for the full sweeps.")
+LEAST = int(_SETTING or 0)
 """The number that was asked for, for a test that loops over its seeds."""
 
 
