@@ -136,6 +136,8 @@ def _taken(axes: Sequence[Floats] | Floats, rows: Rows, kind: type) -> NDArray[A
 
 def _types(exact: Sequence[Exact], floats: Sequence[Floats], rows: Rows) -> Rows:
     """Number the rows' types in order of appearance. People of one type agree in every exact column."""
+    if not exact:
+        return np.zeros(len(rows), dtype=np.intp)
     mixed = sum((column * np.sqrt(index + np.pi) for index, column in enumerate(floats)), np.zeros(len(rows)))
     leaders = np.arange(len(rows))
     if np.diff(np.sort(mixed)).all():

@@ -211,6 +211,15 @@ def assert_design_is_exact(claim, count):
     assert_sweep_is_exact(claim, gap)
 
 
+@pytest.mark.parametrize(("grades", "weight", "stretch"), [([1, 1, 1], 1, 1), ([1, 2, 3], 0, 1), ([1, 2, 3], 1, 0)])
+def test_design_in_which_nothing_tells_people_apart(grades, weight, stretch):
+    model = faircert.Model({"grade": grades})
+    metric = model.metric("m", columns={"grade": weight})
+    model.classifier("a", **({"metric": metric} if stretch else {"min": 0.1}))
+    model.claim("fair", "any(runs(a, 2))", metric=metric, stretch=stretch)
+    assert sweep(model._system.questions[0], None).excess == (0 if stretch else mpq(81, 100))
+
+
 @pytest.mark.parametrize("seed", range(24))
 def test_design_in_which_only_distance_matters(seed, either_way):
     """Distances are too fine to try them all, and crowd round the worst one."""
