@@ -75,7 +75,7 @@ def _screened(problem: RepairProblem, shrunk: Callable[[mpq, Rows], Mapping[str,
 
     def lowered(pairs: Pairs, chance: Callable[[mpq, Rows], Exact]) -> mpq:
         values = chance(factor, demands.people).floats()
-        if not (broken := pairs.broken(values)).size:
+        if not (broken := pairs.some_broken(values)).size:
             return factor
         steepness = (values[broken[0]] - values[broken[1]]) / (pairs.estimates(broken) + 1e-15)
         steepest = broken[:, np.argsort(-steepness)[:_STEEPEST]]

@@ -76,7 +76,7 @@ class Network:
         return inflows
 
     def _add(self, owner: int, pairs: Pairs, margin: float) -> int:
-        found, known = pairs.broken(self.chances, margin), self._pairs[:, self._owners == owner]
+        found, known = pairs.some_broken(self.chances, margin), self._pairs[:, self._owners == owner]
         # One sort finds the distinct new pairs in a fraction of the time of `np.setdiff1d`.
         keys = np.sort(np.hstack([2 * (us * self._count + vs) + i for i, (us, vs) in enumerate((known, found))]))
         fresh = np.array(np.divmod(keys[(keys % 2 == 1) & (np.diff(keys // 2, prepend=-1) > 0)] // 2, self._count))

@@ -46,6 +46,12 @@ class Pairs:
             found = self._steepest(values, margin, self._blocks(self._suspects(values), np.arange(len(values))))
         return self.types[found]
 
+    def some_broken(self, chances: Floats, margin: float = 0.0) -> Rows:
+        """By the quickest search that finds any. With NumPy, one among all is slow while many are broken."""
+        if not self._tree and (near := self.broken(chances, margin, only_near=True)).size:
+            return near
+        return self.broken(chances, margin)
+
     @cached_property
     def _tree(self) -> kernel.Steepest | None:
         metric, *others = self.lipschitz.rates or [None]
