@@ -7,6 +7,7 @@ from fractions import Fraction
 import numpy as np
 import pytest
 from gmpy2 import mpq
+from sweeps import seeds
 
 import faircert
 from faircert.checker.individual.gaps import Freedom, gap_bound
@@ -138,14 +139,14 @@ def assert_sweep_is_exact(claim, gap):
     return worst
 
 
-@pytest.mark.parametrize("seed", range(150))
+@pytest.mark.parametrize("seed", seeds(48, 150))
 def test_audit(seed, either_way):
     claim = random_claim(random.Random(seed), 40, lambda model, rng: model.classifier("k", scores=rng.choice(SCORES)))
     chances = claim.event().chances().spread(40).tolist()
     assert_sweep_is_exact(claim, lambda u, v: chances[u] - chances[v])
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", seeds(12, 40))
 def test_audit_of_a_whole_slot(seed):
     def add_slot(model, rng):
         tasks = [model.classifier(name, scores=rng.choice(SCORES)) for name in "abc"]
@@ -187,7 +188,7 @@ def add_design(model, rng):
     )
 
 
-@pytest.mark.parametrize("seed", range(90))
+@pytest.mark.parametrize("seed", seeds(36, 90))
 def test_design(seed, monkeypatch):
     if seed % 4 == 0:
         monkeypatch.setattr(design, "MOST_COMBINATIONS", 1)
@@ -220,7 +221,7 @@ def test_design_in_which_nothing_tells_people_apart(grades, weight, stretch):
     assert sweep(model._system.questions[0], None).excess == (0 if stretch else mpq(81, 100))
 
 
-@pytest.mark.parametrize("seed", range(24))
+@pytest.mark.parametrize("seed", seeds(9, 24))
 def test_design_in_which_only_distance_matters(seed, either_way):
     """Distances are too fine to try them all, and crowd round the worst one."""
     rng = random.Random(seed)
@@ -235,7 +236,7 @@ def test_design_in_which_only_distance_matters(seed, either_way):
     assert_design_is_exact(model._system.questions[0], len(places))
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", seeds(12, 40))
 def test_bounds_carried_by_a_metric(seed, either_way):
     rng = random.Random(seed)
     model = faircert.Model(random_table(rng, 30))

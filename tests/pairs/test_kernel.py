@@ -5,6 +5,7 @@ import random
 import numpy as np
 import pytest
 from gmpy2 import mpq
+from sweeps import seeds
 
 import faircert
 from faircert.checker.individual.sweep import sweep
@@ -79,7 +80,7 @@ def assert_exact(claim, events):
         assert gap - claim.lipschitz.between(*worst.pair) == worst.excess
 
 
-@pytest.mark.parametrize("seed", range(36))
+@pytest.mark.parametrize("seed", seeds(24, 36))
 def test_audit(seed, layout):
     claim = random_claim(seed)
     assert_exact(claim, [claim.event().chances()])
@@ -124,7 +125,7 @@ def test_no_pair_is_left_out_at_exactly_the_shortest_distance(seed, layout):
     assert not passed[lengths < shortest - 0.005].any()
 
 
-@pytest.mark.parametrize("seed", range(24))
+@pytest.mark.parametrize("seed", seeds(10, 24))
 def test_people_in_a_broken_pair_are_counted(seed, layout, monkeypatch):
     monkeypatch.setattr(counts, "_FEWEST_SCREENED", 0)
     claim = random_claim(seed)

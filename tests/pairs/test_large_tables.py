@@ -132,6 +132,8 @@ def test_running_out_of_time_at_any_point_leaves_true_bounds(cost_of_blocks, loo
 def test_a_design_is_screened_without_losing_a_pair_that_beats_the_incumbent(seed, monkeypatch):
     if seed % 3 == 0:
         monkeypatch.setattr(kernel, "compiled", lambda: None)
+    elif not kernel.compiled():
+        pytest.skip("the kernel is not compiled")
     rng = np.random.default_rng(seed)
     table = {name: rng.integers(20, size=200) for name in "wxyz"}
     model, norm = faircert.Model(table), ["l1", "l2", "max"][seed // 2 % 3]
