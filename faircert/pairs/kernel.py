@@ -6,10 +6,8 @@ It is optional. It is compiled when faircert is installed, and without it the wa
 from __future__ import annotations
 
 import ctypes
-import hashlib
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +15,7 @@ import numpy as np
 from faircert.core import clock
 from faircert.core.exact import Floats, Rows
 from faircert.core.hashing import by_appearance, first_equal, scattered
+from faircert.core.libraries import library_beside
 from faircert.pairs.metrics import ColumnMetric
 from faircert.pairs.space import HEAVIEST, Ruler
 from faircert.pairs.tree import Tree
@@ -57,12 +56,9 @@ class _Search(ctypes.Structure):
 @cache
 def compiled() -> Callable[..., None] | None:
     """The kernel's one function, which runs without the interpreter's lock. None if it was not built here."""
-    source = Path(__file__).with_suffix(".c")
-    try:
-        name = f"kernel-{hashlib.sha256(source.read_bytes()).hexdigest()[:12]}.so"
-        function = ctypes.CDLL(str(source.with_name(name))).faircert_pairs
-    except OSError:
+    if not (library := library_beside(__file__)):
         return None
+    function = library.faircert_pairs
     function.argtypes, function.restype = [*[ctypes.c_void_p] * 3, ctypes.c_int64], None
     return function
 

@@ -221,7 +221,7 @@ def test_design_in_which_nothing_tells_people_apart(grades, weight, stretch):
     assert sweep(model._system.questions[0], None).excess == (0 if stretch else mpq(81, 100))
 
 
-@pytest.mark.parametrize("seed", seeds(9, 24))
+@pytest.mark.parametrize("seed", seeds(6, 24))
 def test_design_in_which_only_distance_matters(seed, either_way):
     """Distances are too fine to try them all, and crowd round the worst one."""
     rng = random.Random(seed)

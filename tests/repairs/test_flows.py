@@ -1,19 +1,18 @@
 """`scores` on many people: the circulation and the compiled search for pairs, against programs that list every pair."""
 
 import itertools
-import os
 
 import numpy as np
 import pytest
 from scipy import sparse
 from scipy.optimize import linprog
+from sweeps import seeds
 
 import faircert
 from faircert.core import clock
 from faircert.repairs import repair
 from faircert.repairs.linear import flow, kernel, solving
 
-SEEDS = int(os.environ.get("FAIRCERT_SEEDS", "12"))
 NORMS = {"l1": 1, "l2": 2, "max": np.inf}
 pytestmark = pytest.mark.skipif(not kernel.compiled(), reason="the kernel was not compiled")
 
@@ -60,7 +59,7 @@ def least_cost(people, allowed, slope, intercept, utility=None, between_groups=N
     return solved.fun
 
 
-@pytest.mark.parametrize("seed", range(SEEDS))
+@pytest.mark.parametrize("seed", seeds(12, 24))
 def test_a_circulation_gives_the_optimum_of_all_pairs(flows, seed):
     model, people, distances = population(seed)
     q = people["q"]
@@ -84,7 +83,7 @@ def test_a_circulation_gives_the_optimum_of_all_pairs(flows, seed):
     assert float(best.cost) == pytest.approx(expected, abs=2e-6)
 
 
-@pytest.mark.parametrize("seed", sorted({*range(SEEDS // 4), 17}))
+@pytest.mark.parametrize("seed", seeds(3, 6, also=[17]))
 def test_group_claims_are_priced_into_a_circulation(flows, monkeypatch, seed):
     """With seed 17, the last mixture uses a slack that costs nothing."""
     model, people, distances = population(seed)
@@ -118,7 +117,7 @@ def test_no_cheapest_circulation_leads_to_a_proof_that_no_scores_will_do(flows):
     assert repair(model, "scores", only="mine").refusals["scores"].status == "impossible" and flows
 
 
-@pytest.mark.parametrize("seed", range(SEEDS // 6))
+@pytest.mark.parametrize("seed", seeds(2, 4))
 def test_changing_two_classifiers_costs_what_the_general_program_finds(flows, monkeypatch, repaired, seed):
     model, *_ = population(seed, 25)
     model.claim("similar", ["mine or theirs", "mine and theirs"][seed % 2], metric="merit", stretch=0.1)

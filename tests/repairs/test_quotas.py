@@ -1,13 +1,13 @@
 """`quotas`, against trying every easing on every cohort."""
 
 import itertools
-import os
 import random
 
 import numpy as np
 import pytest
 from scipy.optimize import linprog
 from support import write
+from sweeps import seeds
 
 import faircert
 from faircert.checker.lottery.easing import least_easing
@@ -41,7 +41,7 @@ def fewest_seats(people, size, limits):
                 return cost
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("FAIRCERT_SEEDS", "6"))))
+@pytest.mark.parametrize("seed", seeds(6, 24))
 def test_the_change_is_the_smallest(repaired, seed):
     source = random.Random(seed)
     people = {name: [1, 0, *(source.randrange(2) for _ in range(4))] for name in "fgh"}

@@ -1,12 +1,12 @@
 """Repairs that are rules: new cut-offs, a stage left out, and a shared number."""
 
 import itertools
-import os
 import random
 from fractions import Fraction
 
 import pytest
 from support import ROOT
+from sweeps import seeds
 
 import faircert
 from faircert.cli import run
@@ -47,7 +47,7 @@ def ratio(rows, yes):
     return min(rates) / max(rates)
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("FAIRCERT_SEEDS", "8"))))
+@pytest.mark.parametrize("seed", seeds(8, 24))
 def test_two_cutoffs_agree_with_trying_every_pair(seed):
     rng = random.Random(seed)
     rows, outcome, signs = applicants(rng), rng.choice(list(GATES)), [rng.choice(list(SIGNS)) for _ in "xy"]

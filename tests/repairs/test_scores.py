@@ -3,7 +3,6 @@
 import csv
 import itertools
 import math
-import os
 import random
 from fractions import Fraction
 from pathlib import Path
@@ -11,11 +10,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 from scipy.optimize import linprog
+from sweeps import seeds
 
 import faircert
 from faircert.repairs import repair
-
-SEEDS = int(os.environ.get("FAIRCERT_SEEDS", "10"))
 
 
 def population(seed, count=9):
@@ -56,7 +54,7 @@ def model_of(people, norm="l1"):
     return model
 
 
-@pytest.mark.parametrize("seed", range(SEEDS))
+@pytest.mark.parametrize("seed", seeds(10, 24))
 def test_a_linear_problem_gets_its_optimum_or_a_proof_that_there_is_none(seed):
     people, norm = population(seed), ("l1", "l2", "max")[seed % 3]
     model, q = model_of(people, norm), np.array(people["q"])
@@ -93,7 +91,7 @@ def test_the_greatest_utility_is_the_program_of_dwork_et_al(repaired):
     assert float(found.figures["utility"]) == pytest.approx(-linprog(-gains, a, b, bounds=(0, 1)).fun, abs=2e-6)
 
 
-@pytest.mark.parametrize("seed", range(SEEDS // 5))
+@pytest.mark.parametrize("seed", seeds(2, 4))
 def test_changing_both_classifiers_costs_no_more_than_shrinking_or_than_changing_one(repaired, seed):
     people = population(seed, 6)
     model = model_of(people)

@@ -1,18 +1,16 @@
 """`randomize`, `tie-break` and `allocate`, against linear programs written out by hand."""
 
 import itertools
-import os
 import random
 from fractions import Fraction
 
 import numpy as np
 import pytest
 from scipy.optimize import linprog
+from sweeps import seeds
 
 import faircert
 from faircert.repairs import repair
-
-SEEDS = int(os.environ.get("FAIRCERT_SEEDS", "4"))
 
 
 def auction(scores, stretch=1, **rule):
@@ -45,7 +43,7 @@ def subset_row(shape, tasks, person):
     return row.ravel()
 
 
-@pytest.mark.parametrize("seed", range(SEEDS))
+@pytest.mark.parametrize("seed", seeds(4, 24))
 def test_tie_break_weights_exist_just_when_some_tie_break_is_fair(seed):
     scores, stretch = random_scores(seed, 2 + seed % 2), 1.07
     p = np.array(list(scores.values()))
@@ -74,7 +72,7 @@ def test_an_unknown_tie_break_is_replaced(repaired):
     assert written["slots"]["ad"]["tie_break"] == {"a": "ad_a_weight", "b": "ad_b_weight"}
 
 
-@pytest.mark.parametrize("seed", range(SEEDS // 2))
+@pytest.mark.parametrize("seed", seeds(2, 12))
 def test_the_best_allocation_and_its_gain(repaired, seed):
     scores = random_scores(seed, 2 + seed % 2, 5)
     p = np.array(list(scores.values()))
@@ -87,7 +85,7 @@ def test_the_best_allocation_and_its_gain(repaired, seed):
     assert found.figures["gain_over_randomize"] == shared.cost - found.cost >= 0
 
 
-@pytest.mark.parametrize("seed", range(SEEDS // 2))
+@pytest.mark.parametrize("seed", seeds(2, 12))
 def test_shares_starve_no_task_and_lose_no_more_than_equal_ones(repaired, seed):
     scores = random_scores(seed, 2 + seed % 2, 5)
     p = np.array(list(scores.values()))

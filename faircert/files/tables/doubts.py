@@ -147,7 +147,8 @@ def _number(column: Column, row: int) -> mpq | None:
 
 def _terms(column: Column, total: mpq, others: Rows) -> int:
     """How many cells other than 0 add up to `total`, or 0 if they do not. In a column of text, it may count them."""
-    if not column.take(others[:: 1 + len(others) // _SAMPLE]).numbers[1].any():
+    step = 1 + len(others) // _SAMPLE
+    if not (column.take(others[::step]).numbers[1] if step > 1 else column.numbers[1][others]).any():
         return len(others) if total == len(others) else 0
     cells = column.numbers[0][others].spread(len(others))
     count = int((~cells.equals(0)).sum())

@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 import ctypes
-import hashlib
 from collections.abc import Sequence
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from faircert.core import clock
 from faircert.core.exact import Floats, Mask, Rows
+from faircert.core.libraries import library_beside
 
 _LANES, _KEPT = 32, 3
 _PEOPLE_AT_ONCE, _PIVOTS_AT_ONCE = 2**11, 2**14
@@ -23,11 +22,7 @@ _OPTIMAL, _UNFINISHED = 0, 1
 
 @cache
 def compiled() -> ctypes.CDLL | None:
-    source = Path(__file__).with_suffix(".c")
-    try:
-        return ctypes.CDLL(str(source.with_name(f"kernel-{hashlib.sha256(source.read_bytes()).hexdigest()[:12]}.so")))
-    except OSError:
-        return None
+    return library_beside(__file__)
 
 
 def _call(name: str, *fields: int | float | np.ndarray) -> int:
