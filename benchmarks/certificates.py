@@ -24,9 +24,9 @@ def run(settings):
     }
     for work, write in works.items():
         model, certificate = write(), folder / "certificate.json"
-        checked = faircert_process("check", model, "--certificate", certificate, repeats=2)
+        checked = faircert_process("check", model, "--certificate", certificate, repeats=3)
         line = "-c", FIRST_CHECKER_ONLY, "verify", model, certificate, "--json"
-        verified = whole_process(*line, repeats=2, exits=(0, 1, 3))
+        verified = whole_process(*line, repeats=3, exits=(0, 1, 3))
         verified = replace(verified, value=json.loads(verified.value))
         size = f"certificate {certificate.stat().st_size / 1000:,.1f} kB"
         agree = verified.value["claims"] == checked.value["claims"]

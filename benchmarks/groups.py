@@ -90,7 +90,7 @@ def impact_ratios(result):
 
 
 def run(settings):
-    count, repeats = (10_000, 1) if settings.quick else (1_000_000, 2)
+    count, repeats = (10_000, 1) if settings.quick else (1_000_000, 3)
     folder = settings.scratch
     write_people(table := folder / "people.csv", count)
     (model := folder / "parity.toml").write_text(MODEL)

@@ -1,6 +1,7 @@
 """Mechanisms and lotteries at full size: everyone's chance with a proved error, and a claim on those chances."""
 
 from fractions import Fraction
+from itertools import combinations
 
 import numpy as np
 
@@ -43,6 +44,14 @@ def compare(folder, people, size, places):
         at_most=10,
         most_bytes=2e9,
     )
+
+
+def across_sizes(folder, counts):
+    """Small pools get exact chances and large ones a proved error. The change must not make a small one the slower."""
+    timings = {count: compare(folder, count, count // 2, 6).ours for count in counts}
+    small, large = max(combinations(counts, 2), key=lambda two: timings[two[0]].seconds / timings[two[1]].seconds)
+    work = f"PermuteThenClassify on {small:,}, the worst of {len(counts)} sizes beside a larger one"
+    return Row(work, timings[small], f"{large:,} people", timings[large], agree=None, at_most=2)
 
 
 VISAS = """
@@ -138,6 +147,7 @@ def school(folder, scale):
 
 
 def run(settings):
+    yield across_sizes(settings.scratch, (20, 50) if settings.quick else (50, 100, 200, 400, 700, 1000, 1200, 2000))
     people, scale = (300, 10) if settings.quick else (5000, 1)
     yield compare(settings.scratch, people, people // 10, places=2)
     yield compare(settings.scratch, people, people // 2, places=15)

@@ -80,7 +80,7 @@ class Exact:
             or (np.abs(mantissas) * powers.astype(float)[shifts]).max(initial=0) < 2.0**61
         ):
             # Only a zero can be shifted by more than 18 places and still fit.
-            return Exact(mantissas * np.minimum(powers, 10**18).astype(np.int64)[shifts], 10**most)
+            return Exact(mantissas * np.minimum(powers, 10**18).astype(np.int64).take(shifts), 10**most)
         return Exact(mantissas * powers.astype(object)[shifts], 10**most)
 
     @staticmethod

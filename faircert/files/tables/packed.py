@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cached_property, reduce
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,13 +16,12 @@ from numpy.typing import NDArray
 from faircert.core.columns import Column, Labels, TextColumn
 from faircert.core.exact import Exact, Mask, Rows, combine
 from faircert.core.hashing import by_appearance, first_equal
+from faircert.files.tables.decimals import Decimals, by_position, read_decimals
 from faircert.files.tables.layout import FEW_ROWS, FEW_SPELLINGS, MANY_ROWS, column_of
-from faircert.pairs.threads import on_threads
 
 Packed: TypeAlias = NDArray[Any]
 """UTF-8 cells, padded with zeros to a whole number of words. Very long ones are Python objects instead."""
 WORD = 8
-_MOST_DIGITS = 18
 _BATCH = 2**16
 _ODD_SHARE = 0.1
 """With more cells than this that are neither decimals nor words, Polars is the faster."""
@@ -72,17 +71,12 @@ def _distinct(cells: Packed) -> tuple[Rows, Rows]:
     return by_appearance(first_equal(list(words.T)))
 
 
-def _by_position(cells: Packed) -> NDArray[np.uint8]:
-    """Row i holds every cell's character i."""
-    return np.ascontiguousarray(cells.view(np.uint8).reshape(len(cells), cells.itemsize).T)
-
-
 def _are_words(cells: Packed) -> Mask:
     """Cells that cannot be numbers: they are empty, or hold a character that no number does."""
     is_foreign = np.ones(256, dtype=bool)
     is_foreign[list(b"\0 +-./0123456789eE")] = False
     is_truth = _among(_lowered(cells), [b"true", b"false"])
-    return np.asarray((is_foreign.take(_by_position(cells)).any(axis=0) & ~is_truth) | (cells == b""))
+    return np.asarray((is_foreign.take(by_position(cells)).any(axis=0) & ~is_truth) | (cells == b""))
 
 
 def _among(cells: Packed, wanted: Iterable[bytes]) -> Mask:
@@ -95,50 +89,6 @@ def _lowered(cells: Packed) -> Packed:
         return cells
     lowered: Packed = characters + (characters - np.uint8(ord("A")) < 26) * np.uint8(ord("a") - ord("A"))
     return lowered.view(cells.dtype)
-
-
-class _Decimals(NamedTuple):
-    found: Mask
-    """Cells like -12.50, with no exponent, no zero to spare in front, at most 18 significant digits, and not -0."""
-    mantissas: NDArray[np.int64]
-    places: NDArray[np.uint8]
-    spare: NDArray[np.uint8]
-    """How many zeros, and then the point, could go from the end."""
-
-
-def _running(marks: Mask) -> Mask:
-    """Whether this or an earlier position is marked. NumPy's `accumulate` is slow across rows."""
-    marks = marks.copy()
-    for position in range(1, len(marks)):
-        marks[position] |= marks[position - 1]
-    return marks
-
-
-def _count(marks: Mask) -> NDArray[np.uint8]:
-    return np.asarray(reduce(np.add, marks.view(np.uint8)))
-
-
-def _read_decimals(cells: Packed) -> _Decimals:
-    characters = _by_position(cells)
-    digits = characters - np.uint8(ord("0"))
-    is_digit, is_point, is_negative = digits < 10, characters == ord("."), characters[0] == ord("-")
-    is_significant, in_fraction = is_digit & (digits > 0), _running(is_point)
-    found = _count(is_digit | is_point | (characters == 0)) + is_negative == len(characters)
-    first, second = digits[:2] + is_negative * (digits[1:3] - digits[:2])
-    found &= (first < 10) & ((first > 0) | (second >= 10)) & (_count(is_point) <= 1)
-    significant = _count(_running(is_significant) & is_digit)
-    found &= (significant <= _MOST_DIGITS) & ((significant > 0) | ~is_negative)
-    spare = _count(in_fraction & ~_running(is_significant[::-1])[::-1] & (characters > 0))
-    # Neighbours are joined two by two, each time in integers just wide enough. Other characters are passed over.
-    values, scales = digits * is_digit, is_digit * np.uint8(9) + np.uint8(1)
-    for kind in (np.uint8, np.uint16, np.uint32):
-        scales = scales.astype(kind, copy=False)
-        values, scales = values[::2] * scales[1::2] + values[1::2], scales[::2] * scales[1::2]
-    mantissas = values[0].astype(np.int64)
-    for value, scale in zip(values[1:], scales[1:], strict=True):
-        mantissas = mantissas * scale + value
-    mantissas *= found * (1 - 2 * is_negative.view(np.int8))
-    return _Decimals(found, mantissas, _count(in_fraction & is_digit) * found, spare * found)
 
 
 def packed_codes(columns: Sequence[PackedColumn]) -> Rows:
@@ -161,9 +111,8 @@ class PackedColumn(Column):
         return _general(self._cells)
 
     @cached_property
-    def _decimals(self) -> _Decimals:
-        with on_threads(lambda batch, _: _read_decimals(batch), None) as run:
-            return _Decimals(*map(np.concatenate, zip(*run(_batches(self._cells)), strict=True)))
+    def _decimals(self) -> Decimals:
+        return read_decimals(self._cells)
 
     @cached_property
     def _others(self) -> tuple[Rows, Rows, Column]:
@@ -187,9 +136,9 @@ class PackedColumn(Column):
     @cached_property
     def numbers(self) -> tuple[Exact, Mask]:
         is_number, exact = self._decimals.found.copy(), Exact.from_decimals(*self._decimals[1:3])
-        _, odd, others = self._others
-        if not len(odd):
+        if is_number.all() or not len(self._others[1]):
             return exact, is_number
+        _, odd, others = self._others
         rest, is_number[odd] = others.numbers
         source = np.arange(len(is_number))
         source[odd] = len(source) + np.arange(len(odd))

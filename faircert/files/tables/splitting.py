@@ -15,10 +15,12 @@ from faircert.core.columns import Column
 from faircert.files.tables.packed import WORD, Packed, packed_column
 from faircert.pairs.threads import cores, keep_freed_memory
 
-_CHUNK = 2**19
-"""This many bytes, and what is made from them, fit in a core's cache."""
+_CHUNK = 2**20
+"""Enough bytes for threads to spend their time in NumPy, and few enough to stay in the cache."""
 _WIDEST = 8 * WORD
 """Padding every cell to a greater width than this would waste memory."""
+_MASKS = (np.tri(_WIDEST + 1, _WIDEST, -1, dtype=np.uint8) * np.uint8(255)).view(np.uint64)
+"""Row n keeps the first n bytes."""
 
 
 class _Irregular(Exception):
@@ -86,6 +88,5 @@ def _packed(data: bytes, starts: np.ndarray, ends: np.ndarray) -> Packed:
     size = max(-(-longest // WORD), 1) * WORD
     # A window of `size` bytes starts at every byte. What one holds past its cell's end is then cleared.
     cells: Packed = np.ndarray(len(data) - size + 1, f"V{size}", data, strides=1)[starts]
-    masks = np.tri(size + 1, size, -1, dtype=np.uint8) * np.uint8(255)
-    cells.view(np.uint64)[:] &= masks.view(np.uint64).take(lengths, axis=0).ravel()
+    cells.view(np.uint64)[:] &= _MASKS[:, : size // WORD].take(lengths, axis=0).ravel()
     return cells.view(f"S{size}")
