@@ -37,7 +37,7 @@ tie_break = "uniform"
 """
 KINDS = ("smooth and fair", "smooth and unfair", "noisy")
 ADULT = "age workclass fnlwgt education years marital occupation relationship race sex gain loss hours country income"
-SAMPLED_PAIRS, REPEATS = 2**26, 3
+SAMPLED_PAIRS, REPEATS = 2**26, 5
 
 
 class Table:
@@ -126,10 +126,11 @@ def all_pairs(table, first_rows=()):
 
 def beside_all_pairs(table, work, *, repeats=REPEATS, **targets):
     """The sample includes faircert's worst pair, so it must reach the same excess, and nothing higher."""
-    ours = table.check(repeats=repeats)
-    claim = claim_of(ours)
-    samples = (all_pairs(table, [int(row) - 1 for row in claim.get("pair", [])]) for _ in range(repeats))
-    theirs = min(samples, key=lambda timing: timing.seconds)
+    runs = []
+    for _ in range(repeats):
+        claim = claim_of(ours := table.check())
+        runs.append((ours, all_pairs(table, [int(row) - 1 for row in claim.get("pair", [])])))
+    ours, theirs = (min(side, key=lambda timing: timing.seconds) for side in zip(*runs, strict=True))
     agree = claim["evidence"] == "checked" and abs(Fraction(claim["excess"]) - theirs.value) < 1e-9
     return Row(work, ours, BASELINE, theirs, agree=agree, **targets)
 
@@ -176,7 +177,7 @@ def clusters(settings, count):
     from distributed import LocalCluster
 
     table = Table(settings.scratch, count, "smooth and fair", columns=16)
-    local, timings = table.check(), {}
+    local, timings = table.check(repeats=2), {}
     (settings.scratch / "small").mkdir()
     small = Table(settings.scratch / "small", 2000, "smooth and fair")
     for workers in (1, 2):
@@ -185,7 +186,7 @@ def clusters(settings, count):
         with LocalCluster(n_workers=workers, **options) as pool:
             # A worker's first task loads the code, which a cluster in use has done long before.
             small.check(arguments=("--scheduler", pool.scheduler_address))
-            timings[workers] = table.check(arguments=("--scheduler", pool.scheduler_address))
+            timings[workers] = table.check(arguments=("--scheduler", pool.scheduler_address), repeats=2)
     work = f"Audit of {count:,} people, 16 columns, on two one-core Dask workers"
     agree = claim_of(timings[1]) == claim_of(timings[2]) == claim_of(local)
     yield Row(work, timings[2], "faircert on local threads", local, agree=agree, at_most=1.15)

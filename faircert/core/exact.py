@@ -201,8 +201,11 @@ class Exact:
     def max(self) -> mpq:
         return self.at(self.argmax())
 
+    def argmin(self) -> int:
+        return int(self._ordered().argmin())
+
     def min(self) -> mpq:
-        return self.at(int(self._ordered().argmin()))
+        return self.at(self.argmin())
 
     def constant(self) -> mpq | None:
         """The one value that every entry has, if there is one."""

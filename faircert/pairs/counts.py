@@ -140,6 +140,10 @@ class Marks:
         tree, everyone = self._tree, np.arange(len(self._tree.people))
         if tree.depth:
             self._scout()
+        is_large = len(everyone) > MANY_TYPES and len(tree.space.points) > 2 and self._effort < math.inf
+        if is_large and self._marked[tree.people].mean() < 0.5:
+            # The few blocks that the effort allows would add little to the count.
+            return
         stack, done, since = [root()], [], math.inf
         while stack and self._effort >= 0:
             if since > len(everyone):
@@ -176,6 +180,8 @@ def isolated(weights: Sequence[tuple[Metric, mpq]], rows: Rows) -> int:
     if not (total := sum((weight for _, weight in weights), ZERO)):
         return 0
     lipschitz = LipschitzBound(weights, 1 / min(total, ONE), ZERO)
+    if len(rows) > 1 and sum((rate * metric.diameter() for metric, rate in lipschitz.rates.items()), ZERO) < 1:
+        return 0
     space = Space(lipschitz.rates, rows)
     near = 1 - _CLEAR_OF_ERROR * space.error(1)
 

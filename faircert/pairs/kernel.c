@@ -24,6 +24,7 @@ enum { L1, L2, MAX };
 enum { LOWEST, LEAST_RESIDUAL, SPARE_SLOPE, HEAD };
 typedef float Lanes[LANES];
 typedef uint8_t Bytes[LANES];
+typedef uint8_t Ring[2 * LANES]; /* The lanes twice over, so that any rotation of them is one load. */
 
 typedef struct {
     int64_t norm, numeric, axes, depth, width; /* Lanes past `width` repeat the first. */
@@ -31,7 +32,7 @@ typedef struct {
     const Lanes *points, *upper, *lower;       /* By leaf, and `points` then by axis. */
     const int64_t *person;                     /* By position. */
     float *nodes;                              /* Node n has children 2n and 2n + 1. The root is 1. */
-    const Bytes *levels;                       /* If given: by leaf, each axis on a coarse grid, then an offset. */
+    const Ring *levels;                        /* If given: by leaf, each axis on a coarse grid, then an offset. */
     const Lanes *heights;                      /* On the grid, an estimate is at most a height less a number of steps. */
     double step, shortest; /* Pairs of a length under `shortest` are left out. */
 } Tree;
@@ -163,15 +164,15 @@ INLINE uint32_t reaching(const Tree *t, int norm, int64_t leaf, const float *nod
 
 /* Likewise for another leaf, from all its people's places on the grid. A sum that wraps round only lets more pass. */
 INLINE uint32_t reaching_on_grid(const Tree *t, int64_t leaf, int64_t other, float cutoff) {
-    const Bytes *x = t->levels + leaf * (t->axes + 1), *y = t->levels + other * (t->axes + 1);
+    const Ring *x = t->levels + leaf * (t->axes + 1), *y = t->levels + other * (t->axes + 1);
     Bytes fewest;
     EACH_BYTE fewest[i] = 255;
     for (int first = 0; first < LANES; first += 8) {
         Bytes steps[8];
-        UNROLLED for (int v = 0; v < 8; v++) EACH_BYTE steps[v][i] = y[t->axes][first + v];
+        UNROLLED for (int v = 0; v < 8; v++) EACH_BYTE steps[v][i] = y[t->axes][first + v + i];
         for (int64_t a = 0; a < t->axes; a++) UNROLLED for (int v = 0; v < 8; v++) {
-            uint8_t level = y[a][first + v];
-            EACH_BYTE steps[v][i] += x[a][i] > level ? x[a][i] : level;
+            const uint8_t *rotated = y[a] + first + v;
+            EACH_BYTE steps[v][i] += x[a][i] > rotated[i] ? x[a][i] : rotated[i];
         }
         UNROLLED for (int v = 0; v < 8; v++) EACH_BYTE fewest[i] = steps[v][i] < fewest[i] ? steps[v][i] : fewest[i];
     }

@@ -6,11 +6,13 @@ It is optional. It is compiled when faircert is installed, and without it the wa
 from __future__ import annotations
 
 import ctypes
+import math
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from faircert.core import clock
 from faircert.core.exact import Floats, Rows
@@ -20,7 +22,7 @@ from faircert.pairs.metrics import ColumnMetric
 from faircert.pairs.space import HEAVIEST, Ruler
 from faircert.pairs.tree import Tree
 
-_LANES = 32
+_LANES, _CACHE_LINE = 32, 64
 _COARSEST = 2.0**-8
 """With a greater error than this, too many pairs would pass."""
 _TIES_PER_PERSON = 32
@@ -127,11 +129,11 @@ class Kernel:
         ]
         if on_grid:
             levels, heights, self._step = _on_grid(ruler, points, upper, lower)
-            self._arrays += [self._in_lanes(levels, axes + 1, np.uint8), self._in_lanes([heights])]
+            self._arrays += [np.tile(self._in_lanes(levels, axes + 1, np.uint8), 2), self._in_lanes([heights])]
         self._call(None, np.arange(0))
 
     def _in_lanes(self, rows: Iterable[np.ndarray], count: int = 1, kind: type = np.float32, filler: int = 0) -> Any:
-        lanes: np.ndarray = np.empty((1 << self._depth, count, _LANES), dtype=kind)
+        lanes: np.ndarray = _empty((1 << self._depth, count, _LANES), kind)
         for index, row in enumerate(rows):
             lanes[: self.leaves, index, : self._width] = row.reshape(self.leaves, -1)
         lanes[self.leaves :] = filler
@@ -142,7 +144,7 @@ class Kernel:
         if not (function := compiled()):
             raise Declined
         # Arrays that were sent to a worker may lie anywhere in a message.
-        self._arrays = arrays = [np.require(array, requirements=["C", "A"]) for array in self._arrays]
+        self._arrays = arrays = list(map(_aligned, self._arrays))
         tree = _Tree(*self._sizes, *(a.ctypes.data for a in arrays), step=self._step, shortest=self._shortest)
         listed = leaves.astype(np.int64)
         function(ctypes.byref(tree), search and ctypes.byref(search), listed.ctypes.data, len(listed))
@@ -173,6 +175,20 @@ class Kernel:
             raise Declined
         kept, positions = np.flatnonzero(estimates[: search.count] >= search.cutoff - lead), self.positions.ravel()
         return Survivors(positions[us[kept]], positions[vs[kept]], max(cutoff, search.cutoff), search.spent)
+
+
+def _empty(shape: tuple[int, ...], kind: DTypeLike) -> np.ndarray:
+    """An array that starts on a cache line. A vector that straddles two takes twice as long to load."""
+    size = math.prod(shape) * np.dtype(kind).itemsize
+    room = np.empty(size + _CACHE_LINE, dtype=np.uint8)
+    return room[-room.ctypes.data % _CACHE_LINE :][:size].view(kind).reshape(shape)
+
+
+def _aligned(array: np.ndarray) -> np.ndarray:
+    if array.flags.c_contiguous and not array.ctypes.data % _CACHE_LINE:
+        return array
+    np.copyto(copy := _empty(array.shape, array.dtype), array)
+    return copy
 
 
 def faster_layout(

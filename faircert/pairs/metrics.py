@@ -47,6 +47,10 @@ class Metric:
         """A number of which every `measure` is a whole multiple, if a useful one is known."""
         return None
 
+    def diameter(self) -> Real:
+        """A bound on every distance."""
+        return ONE
+
     @property
     def closure(self) -> Metric:
         """Shortest-path distances: what a promise on this metric really allows."""
@@ -91,6 +95,11 @@ class ColumnMetric(Metric):
         if self.norm == "max":
             return reduce(Exact.maximum, terms, start).minimum(1)
         return sum((term * term if self.squared else term for term in terms), start).minimum(1)
+
+    def diameter(self) -> Real:
+        corners = [Exact.from_numbers([column.min(), column.max()]) for column in self.coordinates]
+        apart = [(np.arange(2), weight) for _, weight in self.categories]
+        return ColumnMetric(self.name, corners, apart, self.norm).distance(0, 1)
 
     def columns(self) -> list[Exact]:
         return [*self.coordinates, *(Exact(codes) for codes, _ in self.categories)]

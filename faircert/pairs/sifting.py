@@ -43,8 +43,9 @@ def sift(problem: WorstPairProblem, worst: Worst) -> tuple[Worst, bool]:
     for upper, lower in differences:
         highs = upper[people].spread(len(people))
         lows = highs if upper is lower else lower[people].spread(len(people))
-        worst = problem.examine(np.array([highs.argmax()]), np.array([(-lows).argmax()]), worst)
-        widest.append(highs.max() - lows.min() - problem.lipschitz.tolerance)
+        highest, lowest = highs.argmax(), lows.argmin()
+        worst = problem.examine(np.array([highest]), np.array([lowest]), worst)
+        widest.append(highs.at(highest) - lows.at(lowest) - problem.lipschitz.tolerance)
         sides.append((floats := highs.floats(), floats if upper is lower else lows.floats()))
     # The kernel ignores the cap on distances, so no pair at the cap may be able to beat the incumbent.
     if max(widest) - rate > worst.excess:

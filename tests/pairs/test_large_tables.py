@@ -158,6 +158,16 @@ def test_a_design_is_screened_without_losing_a_pair_that_beats_the_incumbent(see
     assert passed.mean() < 0.5
 
 
+@pytest.mark.parametrize("norm", ["l1", "l2", "max"])
+@pytest.mark.parametrize(("short_by", "expected"), [(0, 2), (mpq(1, 10**20), 0)])
+def test_people_at_opposite_corners_are_unconstrained_only_at_distance_one(norm, short_by, expected):
+    across, cost = {"l1": (mpq(3, 4), 0.25), "l2": (mpq(4, 5), 0.6), "max": (mpq(1), 0.5)}[norm]
+    model = faircert.Model({"x": ["0", str(across - short_by)], "team": ["a", "b"], "p": [0, 0.1]})
+    metric = model.metric("m", columns={"x": 1}, categories={"team": cost}, norm=norm)
+    model.claim("fair", model.classifier("k", scores="p"), metric=metric)
+    assert model._system.questions[0].unconstrained == expected
+
+
 @pytest.mark.parametrize("seed", range(8))
 def test_people_at_distance_one_from_all_others_are_counted_through_screens(seed, monkeypatch):
     monkeypatch.setattr(counts, "_FEW_PAIRS", 0)
