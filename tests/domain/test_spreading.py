@@ -1,7 +1,10 @@
 """A search over a domain on an executor that copies what its tasks share, as Dask does between workers."""
 
 import pickle
+import time
 from contextlib import contextmanager
+from itertools import count
+from types import SimpleNamespace
 
 import pytest
 from domain.small_domains import enumerated, everyone, model_on
@@ -47,10 +50,12 @@ def test_what_workers_share_may_move_between_them(tasks):
 
 
 def test_a_refuted_claim_stops_once_the_workers_stall(tasks, monkeypatch):
-    monkeypatch.setattr(bounding, "_PATIENCE_SECONDS", 0.05)
+    """Each task takes a second and the client takes no time, so only the workers' time can end the search."""
+    monkeypatch.setattr(bounding, "time", SimpleNamespace(process_time=lambda: 0))
+    monkeypatch.setattr(spreading, "time", SimpleNamespace(process_time=count().__next__, time=time.time))
     model = faircert.Model()
     model.domain(x=(0, 3), y=(0, 1, 1))
     model.claim("c", score="y * (1 + (x * x == 2))", kind="flip", change=["y"])
     result = faircert.check(model).claims["c"]
     assert (result.excess, result.excess_bound) == (1, 2)
-    assert 0 < len(tasks) < 30
+    assert bounding._PATIENCE_SECONDS < len(tasks) <= bounding._PATIENCE_SECONDS + 2 * spreading._TASKS
