@@ -6,6 +6,9 @@
  */
 #include <math.h>
 #include <stdint.h>
+#ifdef __x86_64__
+#include <immintrin.h>
+#endif
 
 #ifndef __clang__
 /* Either of these would move the lanes out of their registers. */
@@ -162,20 +165,58 @@ INLINE uint32_t reaching(const Tree *t, int norm, int64_t leaf, const float *nod
     return mask;
 }
 
-/* Likewise for another leaf, from all its people's places on the grid. A sum that wraps round only lets more pass. */
-INLINE uint32_t reaching_on_grid(const Tree *t, int64_t leaf, int64_t other, float cutoff) {
-    const Ring *x = t->levels + leaf * (t->axes + 1), *y = t->levels + other * (t->axes + 1);
-    Bytes fewest;
+#ifdef __x86_64__
+#define FOUR(k) _Pragma("GCC unroll 4") for (int k = 0; k < 4; k++)
+#define TWICE(bytes) _mm512_broadcast_i64x4(_mm256_loadu_si256((const __m256i *)(bytes)))
+
+/* Eight rotations of x by whole words, two to a register, meet four rotations of y by bytes. That is every pair. */
+__attribute__((target("avx512bw"))) static void fewest_with_avx512(const Ring *x, const Ring *y, int64_t axes,
+                                                                   uint8_t *fewest) {
+    const __m512i words = _mm512_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7, 4, 5, 6, 7, 8, 9, 10, 11);
+    __m512i steps[4][4];
+    FOUR(u) FOUR(v) steps[u][v] = TWICE(y[axes] + v);
+    for (int64_t a = 0; a < axes; a++) {
+        __builtin_prefetch(y[a + 2 * (axes + 1)]);
+        FOUR(u) {
+            __m512i own = _mm512_permutexvar_epi32(_mm512_add_epi32(words, _mm512_set1_epi32(u)), TWICE(x[a]));
+            FOUR(v) steps[u][v] = _mm512_add_epi8(steps[u][v], _mm512_max_epu8(own, TWICE(y[a] + v)));
+        }
+    }
+    __m512i low = _mm512_set1_epi8(-1), halves = _mm512_maskz_set1_epi32(0xFF00, 8);
+    FOUR(u) {
+        __m512i back = _mm512_and_si512(_mm512_sub_epi32(words, _mm512_set1_epi32(u)), _mm512_set1_epi32(7));
+        FOUR(v) steps[u][0] = _mm512_min_epu8(steps[u][0], steps[u][v]);
+        low = _mm512_min_epu8(low, _mm512_permutexvar_epi32(_mm512_or_si512(back, halves), steps[u][0]));
+    }
+    __m256i both = _mm256_min_epu8(_mm512_castsi512_si256(low), _mm512_extracti64x4_epi64(low, 1));
+    _mm256_storeu_si256((__m256i *)fewest, both);
+}
+#endif
+
+/* For each person of x, the fewest steps to anyone in y. A sum that wraps round only makes them fewer. */
+INLINE void fewest_steps(const Ring *x, const Ring *y, int64_t axes, uint8_t *restrict fewest) {
+#ifdef __x86_64__
+    if (__builtin_cpu_supports("avx512bw")) {
+        fewest_with_avx512(x, y, axes, fewest);
+        return;
+    }
+#endif
     EACH_BYTE fewest[i] = 255;
     for (int first = 0; first < LANES; first += 8) {
         Bytes steps[8];
-        UNROLLED for (int v = 0; v < 8; v++) EACH_BYTE steps[v][i] = y[t->axes][first + v + i];
-        for (int64_t a = 0; a < t->axes; a++) UNROLLED for (int v = 0; v < 8; v++) {
+        UNROLLED for (int v = 0; v < 8; v++) EACH_BYTE steps[v][i] = y[axes][first + v + i];
+        for (int64_t a = 0; a < axes; a++) UNROLLED for (int v = 0; v < 8; v++) {
             const uint8_t *rotated = y[a] + first + v;
             EACH_BYTE steps[v][i] += x[a][i] > rotated[i] ? x[a][i] : rotated[i];
         }
         UNROLLED for (int v = 0; v < 8; v++) EACH_BYTE fewest[i] = steps[v][i] < fewest[i] ? steps[v][i] : fewest[i];
     }
+}
+
+/* The people of a leaf for whom another leaf may hold a partner, from their places on the grid. */
+INLINE uint32_t reaching_on_grid(const Tree *t, int64_t leaf, int64_t other, float cutoff) {
+    Bytes fewest;
+    fewest_steps(t->levels + leaf * (t->axes + 1), t->levels + other * (t->axes + 1), t->axes, fewest);
     uint32_t mask = 0;
     EACH_LANE mask |= -(uint32_t)(t->heights[leaf][i] - (float)t->step * fewest[i] >= cutoff) & BIT[i];
     return mask;
@@ -215,7 +256,7 @@ static void record(const Tree *t, Search *s, int64_t u, int64_t v, float estimat
     if (s->count < s->room) s->us[s->count] = u, s->vs[s->count] = v, s->estimates[s->count++] = estimate;
 }
 
-/* Depth first, and first towards the leaf's own place in the tree. */
+/* Depth first, and first towards the leaf's own place in the tree. A grid is read in the order of memory. */
 INLINE void search_leaf(const Tree *t, int norm, Search *s, int64_t leaf) {
     const uint32_t real = ~0u >> (LANES - t->width);
     struct { int64_t node, below; uint32_t mask; } stack[64] = {{1, t->depth, real}};
@@ -228,7 +269,7 @@ INLINE void search_leaf(const Tree *t, int norm, Search *s, int64_t leaf) {
         else if (below % (t->levels ? 4 : 2) == 0) mask &= reaching(t, norm, leaf, node_at(t, n), cutoff), s->spent += 2;
         if (mask && below--) {
             for (int later = 1; later >= 0; later--, top++) {
-                stack[top].node = 2 * n + ((leaf >> below & 1) ^ later);
+                stack[top].node = 2 * n + (t->levels ? later : (leaf >> below & 1) ^ later);
                 stack[top].below = below, stack[top].mask = mask;
             }
             continue;

@@ -1,6 +1,10 @@
 """The compiled kernel against a look at every pair, on near ties that single precision cannot tell apart."""
 
+import ctypes
 import random
+import shutil
+import subprocess
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -107,6 +111,38 @@ def test_each_leaf_keeps_its_worst_pair_at_a_cutoff_that_it_only_just_reaches(se
     for leaf, positions in enumerate(filtered.positions):
         found = filtered.survivors(np.array([leaf]), best := estimates[positions].max())
         assert estimates[found.us, found.vs].max() == best
+
+
+@pytest.fixture(scope="module", params=["none", "avx512", "avx"])
+def library_without(request, tmp_path_factory):
+    """The kernel as it runs on a processor that lacks the instruction sets whose names start so."""
+    if not shutil.which("cc"):
+        pytest.skip("no C compiler")
+    lacking = f'__builtin_strncmp(name, "{request.param}", {len(request.param)})'
+    macro = f"-D__builtin_cpu_supports(name)=(__builtin_cpu_supports(name) && {lacking})"
+    source, path = Path(kernel.__file__).with_suffix(".c"), tmp_path_factory.mktemp("kernel") / "kernel.so"
+    subprocess.run([shutil.which("cc"), "-O3", "-fPIC", "-shared", macro, source, "-o", path, "-lm"], check=True)
+    return ctypes.CDLL(str(path))
+
+
+@pytest.mark.parametrize("norm", ["l1", "l2", "max"])
+def test_each_instruction_set_passes_every_pair_that_reaches_a_cutoff(library_without, norm, layout, monkeypatch):
+    """So few pairs reach it that none is passed only because of another in its leaves."""
+    monkeypatch.setattr(kernel, "library_beside", lambda _: library_without)
+    monkeypatch.setattr(kernel, "compiled", kernel.compiled.__wrapped__)
+    model = faircert.Model(dict(zip("abcdefs", np.random.default_rng(0).random((7, 2048)).round(9), strict=True)))
+    metric = model.metric("m", columns=dict.fromkeys("abcdef", 0.15), norm=norm)
+    model.claim("fair", model.classifier("k", scores="s / 10"), metric=metric)
+    claim = model._system.questions[0]
+    problem = Difference(chances := claim.event().chances(), chances, claim.lipschitz, claim.rows)
+    excesses, people, values = all_excesses(claim, chances), problem.tree.people, problem.upper.values
+    np.fill_diagonal(excesses, -1)
+    cutoff, filtered = np.quantile(excesses, 0.998), kernel.Kernel(problem.tree, values, values)
+    passed = np.zeros(excesses.shape, dtype=bool)
+    for lot in filtered.all_reaching(np.arange(filtered.leaves), cutoff):
+        passed[people[lot.us], people[lot.vs]] = True
+    assert passed[excesses >= cutoff].all()
+    assert not passed[excesses < cutoff - 2 * filtered.error].any()
 
 
 @pytest.mark.parametrize("seed", range(15))
