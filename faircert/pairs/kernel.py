@@ -101,14 +101,13 @@ class Kernel:
     def __init__(self, tree: Tree, upper: Floats, lower: Floats, *, on_grid: bool = False, shortest: float = 0) -> None:
         space, (ruler,), axes = tree.space, tree.space.rulers, len(tree.space.points)
         self.error, self._skip_self, self._step = _error(tree), upper is lower, 0.0
-        self._shortest = max(shortest * ruler.weight - self.error, 0)
+        self._on_grid, self._shortest = on_grid, max(shortest * ruler.weight - self.error, 0)
         points, people = space.points, tree.people
         if on_grid:
             distinct = by_appearance(first_equal([people.astype(np.uint64)]))[0]
             keys = lower[distinct], upper[distinct]
             order = distinct[np.argsort(keys[0]) if upper is lower else np.lexsort(keys[::-1])]
             order = np.pad(order, (0, -len(order) % _LANES), mode="edge")
-            points, people, upper, lower = points.take(order, axis=1), people[order], upper[order], lower[order]
             self._width = _LANES
         else:
             order = np.arange(len(people))
@@ -124,7 +123,7 @@ class Kernel:
             self._in_lanes(scaled, axes),
             self._in_lanes([upper]),
             self._in_lanes([lower], filler=_UNREACHABLE),
-            people.astype(np.int64, copy=False),
+            people[order].astype(np.int64, copy=False),
             np.zeros((2 << self._depth, 3 + 3 * axes), dtype=np.float32),
         ]
         if on_grid:
@@ -135,7 +134,10 @@ class Kernel:
     def _in_lanes(self, rows: Iterable[np.ndarray], count: int = 1, kind: type = np.float32, filler: int = 0) -> Any:
         lanes: np.ndarray = _empty((1 << self._depth, count, _LANES), kind)
         for index, row in enumerate(rows):
-            lanes[: self.leaves, index, : self._width] = row.reshape(self.leaves, -1)
+            placed = (
+                row.astype(kind, copy=False).take(self.positions) if self._on_grid else row.reshape(self.leaves, -1)
+            )
+            lanes[: self.leaves, index, : self._width] = placed
         lanes[self.leaves :] = filler
         lanes[..., self._width :] = lanes[..., :1].copy()
         return lanes
@@ -216,13 +218,13 @@ def _on_grid(ruler: Ruler, points: Floats, upper: Floats, lower: Floats) -> tupl
     columns = []
     for axis, share in ruler.shares(points).items():
         column = (points[axis] == np.median(points[axis])) * ruler.coded[axis] if axis in ruler.coded else points[axis]
-        columns.append(column * (share * ruler.weight))
+        columns.append((column, share * ruler.weight))
     us, vs = scattered(len(lower), 2 * _SAMPLE).reshape(2, -1)
-    brackets = sum(np.maximum(x[us], x[vs]) - x[vs] / 2 for x in columns) + (lower[vs] - lower.min()) / 2
-    spacing = max(1.1 * brackets.max(), 2.0**-20) / 255
+    brackets = sum(scale * (np.maximum(x[us], x[vs]) - x[vs] / 2) for x, scale in columns)
+    spacing = max(1.1 * (brackets + (lower[vs] - lower.min()) / 2).max(), 2.0**-20) / 255
     levels, total, moved = [], np.zeros(len(lower)), np.zeros(len(lower))
-    for column in columns:
-        exact = np.minimum(column / spacing, 255)
+    for column, scale in columns:
+        exact = np.minimum(column * (scale / spacing), 255)
         levels.append((level := exact.round()).astype(np.uint8))
         total += level
         moved += np.abs(exact - level)

@@ -94,10 +94,9 @@ class Space:
     def __init__(self, weights: Mapping[Metric, mpq], rows: Rows) -> None:
         keep_freed_memory()
         columns = {metric: metric.coordinates if isinstance(metric, ColumnMetric) else [] for metric in weights}
-        axes = [_coordinate(column[rows].spread(len(rows))) for metric in weights for column in columns[metric]]
+        axes: list[Exact | np.ndarray] = [column for metric in weights for column in columns[metric]]
         self.dimension = len(axes)
         """The numeric axes come first, and this is their number."""
-        self.extent = float(sum(axis.max() for axis in axes))
         self.rulers: list[Ruler] = []
         start = 0
         for metric, weight in weights.items():
@@ -107,13 +106,16 @@ class Space:
                 self.rulers.append(
                     Ruler(metric, as_float(weight), metric.norm, numeric, dict(enumerate(costs, len(axes))))
                 )
-                axes += [codes[rows].astype(np.float64) for codes, _ in metric.categories]
+                axes += [codes[rows] for codes, _ in metric.categories]
             else:
                 assert isinstance(metric, ListedMetric)
                 self.rulers.append(ListedRuler(metric, as_float(weight), "l1", numeric, {len(axes): BEYOND}))
                 place = metric.place[rows]
-                axes += [np.where(place == len(metric.matrix) - 1, rows + 1.0, 0.0), place.astype(np.float64)]
-        self.points: Floats = np.array(axes).reshape(len(axes), len(rows))
+                axes += [np.where(place == len(metric.matrix) - 1, rows + 1.0, 0.0), place]
+        self.points: Floats = np.empty((len(axes), len(rows)))
+        for point, axis in zip(self.points, axes, strict=True):
+            point[:] = _coordinate(axis[rows].spread(len(rows))) if isinstance(axis, Exact) else axis
+        self.extent = float(sum(axis.max() for axis in self.points[: self.dimension]))
 
     def error(self, terms: int, stretch: float = 0.0) -> float:
         """More than the rounding in any bound on `terms` probabilities, which may move at `stretch` times a distance.
