@@ -9,7 +9,7 @@ import numpy as np
 import polars
 from scipy.spatial.distance import cdist
 
-from benchmarks.harness import Row, Timing, faircert_process
+from benchmarks.harness import Row, Timing, faircert_process, in_turns
 
 PLACES = 6
 CDIST_NAMES = {"l1": "cityblock", "l2": "euclidean", "max": "chebyshev"}
@@ -37,7 +37,7 @@ tie_break = "uniform"
 """
 KINDS = ("smooth and fair", "smooth and unfair", "noisy")
 ADULT = "age workclass fnlwgt education years marital occupation relationship race sex gain loss hours country income"
-SAMPLED_PAIRS, REPEATS = 2**26, 5
+SAMPLED_PAIRS, ROUNDS = 2**26, 5
 
 
 class Table:
@@ -58,8 +58,8 @@ class Table:
         cells = {**dict(zip(self.names, self.points.T, strict=True)), "score": self.scores}
         polars.DataFrame(cells).write_csv(folder / "people.csv")
 
-    def check(self, outcome="known", *, arguments=(), repeats=1, **keys):
-        return faircert_process("check", self.model(outcome, **keys), *arguments, repeats=repeats)
+    def check(self, outcome="known", *, arguments=(), **keys):
+        return faircert_process("check", self.model(outcome, **keys), *arguments)
 
     def model(self, outcome="known", *, stretch=1, sections=""):
         path = self.folder / "model.toml"
@@ -124,13 +124,11 @@ def all_pairs(table, first_rows=()):
     return Timing((time.perf_counter() - start) * table.count / 2 / len(rows), worst)
 
 
-def beside_all_pairs(table, work, *, repeats=REPEATS, **targets):
+def beside_all_pairs(table, work, *, rounds=ROUNDS, **targets):
     """The sample includes faircert's worst pair, so it must reach the same excess, and nothing higher."""
-    runs = []
-    for _ in range(repeats):
-        claim = claim_of(ours := table.check())
-        runs.append((ours, all_pairs(table, [int(row) - 1 for row in claim.get("pair", [])])))
-    ours, theirs = (min(side, key=lambda timing: timing.seconds) for side in zip(*runs, strict=True))
+    claim = claim_of(table.check())
+    pair = [int(row) - 1 for row in claim.get("pair", [])]
+    ours, theirs = in_turns(table.check, lambda: all_pairs(table, pair), rounds=rounds)
     agree = claim["evidence"] == "checked" and abs(Fraction(claim["excess"]) - theirs.value) < 1e-9
     return Row(work, ours, BASELINE, theirs, agree=agree, **targets)
 
@@ -142,7 +140,7 @@ def audits(settings, count):
     tenth = Table(settings.scratch, count // 10, kind).check()
     yield Row(work, row.ours, "faircert on a tenth as many", tenth, agree=None, at_most=20)
     work = f"Audit of {10 * count:,} people, 4 columns, {kind}"
-    yield beside_all_pairs(Table(settings.scratch, 10 * count, kind), work, repeats=1)
+    yield beside_all_pairs(Table(settings.scratch, 10 * count, kind), work, rounds=1)
 
 
 def other_shapes(settings, count):
@@ -177,20 +175,23 @@ def clusters(settings, count):
     from distributed import LocalCluster
 
     table = Table(settings.scratch, count, "smooth and fair", columns=16)
-    local, timings = table.check(repeats=2), {}
     (settings.scratch / "small").mkdir()
     small = Table(settings.scratch / "small", 2000, "smooth and fair")
-    for workers in (1, 2):
-        options = {"host": "127.0.0.1", "scheduler_port": 0, "dashboard_address": None, "threads_per_worker": 1}
-        options |= {"scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"}, "preload": "faircert.pairs.sifting"}
+    options = {"host": "127.0.0.1", "scheduler_port": 0, "dashboard_address": None, "threads_per_worker": 1}
+    options |= {"scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"}, "preload": "faircert.pairs.sifting"}
+
+    def on_workers(workers):
         with LocalCluster(n_workers=workers, **options) as pool:
             # A worker's first task loads the code, which a cluster in use has done long before.
             small.check(arguments=("--scheduler", pool.scheduler_address))
-            timings[workers] = table.check(arguments=("--scheduler", pool.scheduler_address), repeats=2)
+            return table.check(arguments=("--scheduler", pool.scheduler_address))
+
+    sides = table.check, lambda: on_workers(1), lambda: on_workers(2)
+    local, one, two = in_turns(*sides, rounds=1 if settings.quick else 2)
     work = f"Audit of {count:,} people, 16 columns, on two one-core Dask workers"
-    agree = claim_of(timings[1]) == claim_of(timings[2]) == claim_of(local)
-    yield Row(work, timings[2], "faircert on local threads", local, agree=agree, at_most=1.15)
-    yield Row(work, timings[2], "faircert on one worker", timings[1], agree=agree, at_least=1.7)
+    agree = claim_of(one) == claim_of(two) == claim_of(local)
+    yield Row(work, two, "faircert on local threads", local, agree=agree, at_most=1.15)
+    yield Row(work, two, "faircert on one worker", one, agree=agree, at_least=1.7)
 
 
 def run(settings):
@@ -199,6 +200,6 @@ def run(settings):
     yield from other_shapes(settings, count)
     for columns, share in ((4, 10), (16, 20)):
         yield from designs_and_slots(settings, count // share, columns)
-    yield from clusters(settings, count * 9 // 20)
+    yield from clusters(settings, count)
     table = Adult(settings, count // 10)
     yield beside_all_pairs(table, f"Audit of Adult, {table.count:,} people, 6 numeric and 8 text columns", at_least=40)

@@ -2,9 +2,10 @@
 
 import json
 from dataclasses import replace
+from functools import partial
 
 from benchmarks.audits import DESIGN, Table
-from benchmarks.harness import Row, faircert_process, whole_process
+from benchmarks.harness import Row, faircert_process, in_turns, whole_process
 from benchmarks.lotteries import crossing_pool, metric_pool
 
 # `verify` gives the second checker a few seconds on all but large tables. Here every table counts as large.
@@ -24,9 +25,9 @@ def run(settings):
     }
     for work, write in works.items():
         model, certificate = write(), folder / "certificate.json"
-        checked = faircert_process("check", model, "--certificate", certificate, repeats=3)
+        check = partial(faircert_process, "check", model, "--certificate", certificate)
         line = "-c", FIRST_CHECKER_ONLY, "verify", model, certificate, "--json"
-        verified = whole_process(*line, repeats=3, exits=(0, 1, 3))
+        checked, verified = in_turns(check, partial(whole_process, *line, exits=(0, 1, 3)), rounds=3)
         verified = replace(verified, value=json.loads(verified.value))
         size = f"certificate {certificate.stat().st_size / 1000:,.1f} kB"
         agree = verified.value["claims"] == checked.value["claims"]

@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 import faircert
-from benchmarks.harness import Row, Timing, faircert_process, in_process, whole_process
+from benchmarks.harness import Row, Timing, faircert_process, in_process, in_turns, whole_process
 
 MODEL = """
 [people]
@@ -94,7 +94,8 @@ def run(settings):
     folder = settings.scratch
     write_people(table := folder / "people.csv", count)
     (model := folder / "parity.toml").write_text(MODEL)
-    ours, theirs = faircert_process("check", model, repeats=repeats), whole_process("-c", PEER, table)
+    sides = lambda: faircert_process("check", model), lambda: whole_process("-c", PEER, table)
+    ours, theirs = in_turns(*sides, rounds=repeats)
     claim, (gap, rates) = ours.value["claims"]["parity"], json.loads(theirs.value)
     exact = [claim["excess"], *sorted((entry["rate"] for entry in claim["rates"]["groups"]), key=Fraction)]
     agree = np.allclose([float(Fraction(each)) for each in exact], [gap, *rates], rtol=0, atol=1e-12)

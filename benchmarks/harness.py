@@ -126,6 +126,12 @@ def faircert_process(*arguments, repeats=1):
     return Timing(timing.seconds, json.loads(timing.value), timing.peak_bytes)
 
 
+def in_turns(*sides, rounds):
+    """The fastest timing of each side. They take turns, so that a slow spell of the machine falls on all."""
+    timings = zip(*([side() for side in sides] for _ in range(rounds)), strict=True)
+    return [min(each, key=lambda timing: timing.seconds) for each in timings]
+
+
 def geometric_mean(timings):
     """One timing for many, such that the ratio of two is the geometric mean of the ratios."""
     return Timing(math.exp(math.fsum(math.log(timing.seconds) for timing in timings) / len(timings)))
