@@ -23,6 +23,7 @@ SECONDS = 3.0
 _MOST_ROWS, _MOST_CELLS = 10_000, 500_000
 """Merely reading more than this would use up that time."""
 _TOO_LARGE = "the input is too large for a few seconds' work"
+"""As the second checker puts it. Importing that only to say so would slow every large `verify`."""
 
 
 @dataclass(frozen=True)

@@ -22,6 +22,7 @@ from faircert.files.model import Model
 from faircert.model.circuit import Circuit
 from faircert.model.classifiers import Known
 from faircert.model.coins import Joint
+from faircert.model.domain.claim import DomainClaim
 from faircert.model.outcomes import Outcome, won
 from faircert.model.people import People
 from faircert.model.questions import Question
@@ -253,6 +254,9 @@ def _outcomes(model: Model, section: Mapping[str, Any], keys: Iterable[str]) -> 
 
 def _is_flat(model: Model, claim: str) -> bool:
     system, section = model._system, _section(model, claim)
+    for question in system.questions:
+        if isinstance(question, DomainClaim) and question.name == claim:
+            return all(term.is_constant for each in question.comparisons for term in each.values[0])
     if "outcome" not in section:
         return False
     slot = system.slots.get(section["outcome"].strip())

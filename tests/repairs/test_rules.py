@@ -106,6 +106,18 @@ def test_the_stage_that_is_to_blame_is_left_out_and_the_rates_are_shown():
     assert "goes from 25.0% to 50.0%" in " ".join(str(found).split())
 
 
+@pytest.mark.parametrize(("outcome", "answer"), [("blind and biased", 1), ("blind or biased", 0)])
+def test_over_a_domain_no_stage_is_left_out_by_deciding_for_everyone(outcome, answer):
+    model = faircert.Model()
+    model.domain(x=(0, 10), g=["a", "b"])
+    model.classifier("blind", scores="3 <= x <= 7")
+    model.classifier("biased", scores="x + 4 * (g == 'a') >= 6")
+    model.claim("c", outcome, kind="flip", change=["g"])
+    repair = faircert.repair(model, "drop-stage").repairs["drop-stage"]
+    assert repair.summary == "leave out biased"
+    assert [change.new for change in repair.changes] == [answer]
+
+
 def test_a_label_must_be_yes_or_no():
     with pytest.raises(faircert.InputError, match="true outcome is"):
         faircert.repair(funnel(applicants(random.Random(0))), label="x")

@@ -24,7 +24,10 @@ from faircert.model.individual.claim import IndividualClaim
 from faircert.model.laws import dependent_variants
 from faircert.model.outcomes import Outcome, won
 
-NOTICE = "the proof rests on independent coins: it would fail if {} could depend on each other; see [coins]"
+NOTICE = (
+    "the proof rests on independent coins: it would fail if {} could depend on each other. "
+    "If they can, say so in a [coins] section"
+)
 _FEW_TOSSES, _SAMPLE, _CLOSEST_PAIRS = 6, 256, 6
 _DISTANCES = (mpq(0), mpq(1, 10), mpq(1, 2))
 
