@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
+from gmpy2 import mpq
 
 from faircert.core import clock
 from faircert.core.exact import Exact, Floats, Mask, Rows, combine, common_grain
@@ -18,6 +20,8 @@ from faircert.pairs.tree import Blocks, Tree
 from faircert.pairs.trend import Trend, plane, spread, surplus
 
 MANY_TYPES = 2**15
+_PAST_THE_CAP = 1 + 2.0**-8
+"""Coordinates are at most 1,024 or twice the number of people, so rounding adds far less than this to a length."""
 
 
 class KnownGap(WorstPairProblem):
@@ -83,9 +87,12 @@ class Difference(KnownGap):
 
     def never_capped(self, incumbent: Real) -> list[Metric]:
         """The metrics under which no pair at distance 1 beats the incumbent."""
+        return [metric for metric, rate in self.lipschitz.rates.items() if self._widest - rate <= incumbent]
+
+    @cached_property
+    def _widest(self) -> mpq:
         upper, lower = (self.values[end][self.tree.people] for end in (0, -1))
-        widest = upper.max() - lower.min() - self.lipschitz.tolerance
-        return [metric for metric, rate in self.lipschitz.rates.items() if widest - rate <= incumbent]
+        return upper.max() - lower.min() - self.lipschitz.tolerance
 
     def screen_for(self, incumbent: Real) -> Screen:
         return ProductScreen(self.tree.space, self.upper.values, self.lower.values, self.never_capped(incumbent))
@@ -116,5 +123,11 @@ class Difference(KnownGap):
         for tilt in self._tilts:
             undecided = ~tilt.clears_pairs(us, vs)
             us, vs = us[undecided], vs[undecided]
+        # Under `l2` no grain separates the incumbent from pairs at the cap, and a great many may tie with it.
+        for ruler in self.tree.space.rulers:
+            if ruler.metric.squared and ruler.metric in self.never_capped(worst.excess):
+                points = self.tree.space.points
+                within = np.flatnonzero(ruler.between(points.take(us, axis=1), points.take(vs, axis=1)) < _PAST_THE_CAP)
+                us, vs = us[within], vs[within]
         us, vs = self.tree.pairs(us, vs)
         return self.worst_of(self.values[0][us] - self.values[-1][vs], us, vs, worst) if len(us) else worst

@@ -180,3 +180,19 @@ def test_people_at_distance_one_from_all_others_are_counted_through_screens(seed
     model.claim("fair", model.classifier("k", scores="x0 / 5"), metric=metric)
     expected = ((cdist(points, points, name) < reach).sum(axis=1) == 1).sum()
     assert 100 < model._system.questions[0].unconstrained == expected < 1400
+
+
+def test_pairs_past_the_cap_under_l2_are_not_settled_exactly(monkeypatch):
+    """Every yes ties with every no, but for one pair that is nearer than 1 by less than floats can show."""
+    settled, worst_of = [], Difference.worst_of
+    monkeypatch.setattr(
+        Difference, "worst_of", lambda self, gaps, us, *rest: settled.append(len(us)) or worst_of(self, gaps, us, *rest)
+    )
+    places = np.random.default_rng(0).permutation(600)
+    xs, ys = [*map(str, 3 * places), "0.6"], [*map(str, 7 * places % 600), "0.79999999999999999999"]
+    model = faircert.Model({"x": xs, "y": ys, "s": [*places % 2, 1]})
+    metric = model.metric("m", columns={"x": 1, "y": 1}, norm="l2")
+    model.claim("c", model.classifier("k", scores="s"), metric=metric)
+    result = faircert.check(model).claims["c"]
+    assert (result.verdict, result.affected, result.unconstrained_people) == ("refuted", 2, 599)
+    assert 0 < sum(settled) < 100
