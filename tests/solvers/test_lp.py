@@ -118,7 +118,9 @@ def test_the_time_limit_stops_a_solve():
         market_split().run()
 
 
-def test_ctrl_c_stops_a_solve():
+def test_ctrl_c_stops_a_solve(request):
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job inherits SIG_IGN.
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, inherited))
     session = market_split()
     threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT)).start()
     with clock.limit(60):
