@@ -100,8 +100,10 @@ class People:
         if self.population._merged is None:
             return self.table_rows, np.arange(self.count)
         rows, firsts, _ = self.population._merged
-        theirs = np.isin(rows.table_rows[firsts], self.table_rows)
-        return rows.table_rows[theirs], np.searchsorted(self.table_rows, rows.table_rows[firsts[theirs]])
+        person_at = np.full(self.table.count, -1)
+        person_at[self.table_rows] = np.arange(self.count)
+        owners = person_at[rows.table_rows[firsts]]
+        return rows.table_rows[owners >= 0], owners[owners >= 0]
 
     def from_population(self, value: Value) -> Value:
         if self.count == self.population.count:
