@@ -2,8 +2,10 @@
 
 import gzip
 import itertools
+import os
 import time
 from fractions import Fraction
+from unittest import mock
 
 import numpy as np
 import polars
@@ -181,7 +183,10 @@ def clusters(settings, count):
     options |= {"scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"}, "preload": "faircert.pairs.sifting"}
 
     def on_workers(workers):
-        with LocalCluster(n_workers=workers, **options) as pool:
+        # Dask writes its workers' settings to this process's environment, where they would slow every later command.
+        with mock.patch.dict(os.environ):
+            pool = LocalCluster(n_workers=workers, **options)
+        with pool:
             # A worker's first task loads the code, which a cluster in use has done long before.
             small.check(arguments=("--scheduler", pool.scheduler_address))
             return table.check(arguments=("--scheduler", pool.scheduler_address))
