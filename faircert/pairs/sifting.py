@@ -60,11 +60,11 @@ def sift(problem: WorstPairProblem, worst: Worst) -> tuple[Worst, bool]:
 
     try:
         for side, most in zip(sides, widest, strict=True):
-            cutoff = problem.cutoff(worst.excess) + problem.tolerance
+            cutoff, waiting = problem.cutoff(worst.excess) + problem.tolerance, 0
             for lot in _candidates(problem, *side, cutoff) if most > worst.excess else ():
                 pending.append(lot)
-                if sum(len(each.us) for each in pending) > _SETTLED_AT_ONCE:
-                    worst = settled()
+                if (waiting := waiting + len(lot.us)) > _SETTLED_AT_ONCE:
+                    worst, waiting = settled(), 0
             worst = settled()
     except Declined:
         return settled(), False
