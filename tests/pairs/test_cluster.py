@@ -3,6 +3,7 @@
 import os
 import socket
 import sys
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -20,6 +21,7 @@ def client():
     options = {"host": "127.0.0.1", "scheduler_port": 0, "dashboard_address": None, "threads_per_worker": 1}
     options["scheduler_kwargs"] = {"dashboard_address": "127.0.0.1:0", "dashboard": False}
     with (
+        mock.patch.dict(os.environ),  # Dask leaves its workers' settings there, which would slow later tests' commands.
         distributed.LocalCluster(n_workers=2, processes=True, **options) as cluster,
         distributed.Client(cluster, set_as_default=False) as client,
     ):
